@@ -1,0 +1,1 @@
+"""Forecast how a message will spread."""

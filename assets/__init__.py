@@ -1,0 +1,1 @@
+"""All of Dagster: thin assets, checks, resources, schedule and sensors."""
