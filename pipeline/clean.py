@@ -1,0 +1,124 @@
+"""Cleaning, as in section 4.1 of the paper: bare texts, and one share for each user and message."""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from cassim.pipeline.tables import REJECTED, conform
+
+LINK = r"(?i:https?://|(?-u:\b)(?:www\.|pic\.twitter\.com/))[!-~]*…?|(?-u:\b)URL(?-u:\b)"
+MENTION = r"(^|[^A-Za-z0-9_])@(?:[A-Za-z0-9_]+|\w+)(?:@[a-z0-9-]+)?(?:\.[a-z0-9-]+)*:?"
+RETWEET = r"(^|[^\w#])RT(?::|\s|$)"
+ENTITY = re.compile(r"&#?\w{1,32};")
+MAX_ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    posts: pl.DataFrame
+    shares: pl.DataFrame
+    follows: pl.LazyFrame
+    rejected: pl.DataFrame
+    skipped: Counter[str]
+
+
+def clean_text(texts: pl.Series) -> pl.Series:
+    """Texts without RT, mentions, links and entities. Cleaning them again changes nothing."""
+    texts = texts.cast(pl.String).clone()
+    pending = texts.is_not_null().arg_true()
+    for _ in range(MAX_ROUNDS):  # removing one thing can uncover another, as in "&amp;gt;"
+        if pending.is_empty():
+            break
+        before = texts.gather(pending)
+        after = _strip(before.clone())
+        texts = texts.scatter(pending, after)
+        pending = pending.filter((after != before) & after.str.contains(r"[&@]|RT|URL|://|www\."))
+    return texts.replace("", None)
+
+
+def _strip(texts: pl.Series) -> pl.Series:
+    escaped = texts.str.contains(r"&#?\w+;").arg_true()
+    if len(escaped):
+        texts = texts.scatter(escaped, [_unescape(text) for text in texts.gather(escaped)])
+    bare = texts.str.replace_all(LINK, " ").str.replace_all(MENTION, "$1 ").str.replace_all(RETWEET, "$1 ")
+    return bare.str.replace_all(r"[\s\p{Cc}]{2,}|[[\s\p{Cc}]&&[^ ]]", " ").str.strip_chars()
+
+
+def _unescape(text: str) -> str:
+    # html.unescape alone would also turn "&notes" into "¬es".
+    return ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+
+
+def clean(
+    posts: pl.DataFrame,
+    shares: pl.DataFrame,
+    follows: pl.LazyFrame,
+    *,
+    as_of: datetime | None = None,
+    exclude_users: Collection[str] = (),
+    exclude_messages: Collection[str] = (),
+) -> Cleaned:
+    """Consistent, sorted tables. `shares` also has `file` and `line`, to say where a faulty one came from."""
+    skipped: Counter[str] = Counter()
+
+    def drop(frame: pl.DataFrame, reason: str, condition: pl.Expr) -> pl.DataFrame:
+        kept = frame.remove(condition)
+        skipped[reason] += len(frame) - len(kept)
+        return kept
+
+    def excluded(*names: str) -> pl.Expr:
+        return pl.any_horizontal(pl.col(names).is_in(list(exclude_users)))
+
+    posts = posts.sort(~pl.col("captured"), "posted_at", pl.col("text").is_null(), maintain_order=True)
+    posts = drop(posts, "repeated post", ~pl.col("message_id").is_first_distinct())
+    shares = shares.join(
+        posts.select("message_id", "author_id", "posted_at"), on="message_id", how="left", maintain_order="left"
+    )
+    if exclude_messages:
+        named = pl.col("message_id").is_in(list(exclude_messages))
+        posts, shares = drop(posts, "excluded message", named), drop(shares, "share of an excluded message", named)
+    if exclude_users:
+        posts = drop(posts, "post by an excluded user", excluded("author_id"))
+        shares = drop(shares, "share by or of an excluded user", excluded("user_id", "author_id"))
+        follows = follows.remove(excluded("follower_id", "followee_id"))
+    if as_of:
+        posts = drop(posts, "later than as_of", pl.col("posted_at") > as_of)
+        shares = drop(shares, "later than as_of", pl.col("shared_at") > as_of)
+        follows = follows.remove(pl.col("followed_at") > as_of)
+
+    faults = {
+        "share of a message that was never captured": pl.col("posted_at").is_null(),
+        "share earlier than its post": pl.col("shared_at") < pl.col("posted_at"),
+    }
+    rejected = pl.concat(
+        conform(shares.filter(fault).with_columns(reason=pl.lit(reason)), REJECTED) for reason, fault in faults.items()
+    )
+    shares = shares.remove(pl.any_horizontal(faults.values()))
+    shares = drop(shares, "share by the author", pl.col("user_id") == pl.col("author_id"))
+    shares = shares.drop("file", "line", "posted_at")
+    shares = shares.sort("message_id", "shared_at", "user_id", "parent_id", nulls_last=True, maintain_order=True)
+    shares = drop(shares, "repeated share", ~pl.struct("message_id", "user_id").is_first_distinct())
+    return Cleaned(
+        posts.with_columns(clean_text(posts["text"])).sort("posted_at", "message_id"),
+        _drop_impossible_parents(shares).drop("author_id"),
+        follows,
+        rejected,
+        skipped,
+    )
+
+
+def _drop_impossible_parents(shares: pl.DataFrame) -> pl.DataFrame:
+    parent = pl.col("parent_id")
+    relayed = shares.filter(parent != pl.col("author_id"))["parent_id"].unique()
+    adopted = shares.filter(pl.col("user_id").is_in(relayed.implode()))
+    adopted = adopted.select("message_id", parent_id="user_id", parent_at="shared_at")
+    possible = (parent == pl.col("author_id")) | (
+        (pl.col("parent_at") <= pl.col("shared_at")) & (parent != pl.col("user_id"))
+    )
+    joined = shares.join(adopted, on=["message_id", "parent_id"], how="left", maintain_order="left")
+    return joined.with_columns(pl.when(possible).then(parent)).drop("parent_at")

@@ -1,0 +1,67 @@
+"""Joining what the readers found, in all files, into raw posts, shares and follows."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from cassim.model.errors import CassimError
+from cassim.pipeline.read.found import Found
+from cassim.pipeline.read.papers import resolve_papers
+from cassim.pipeline.read.statuses import resolve_statuses
+from cassim.pipeline.tables import FOLLOWS, POSTS, SHARES, conform
+
+# `counted` marks the shares that the platform's own count covers: retweets, not quotes.
+RAW_SHARES = pl.Schema(
+    {**SHARES, "file": pl.Categorical(), "line": pl.Int64(), "captured": pl.Boolean(), "counted": pl.Boolean()}
+)
+
+
+@dataclass(frozen=True)
+class Raw:
+    posts: pl.DataFrame
+    shares: pl.DataFrame
+    follows: pl.LazyFrame
+
+
+def assemble(found: Found) -> Raw:
+    deleted = found.deleted.take()["id"].drop_nulls()
+    table_shares = found.table_shares.take()
+    parts = [
+        (found.posts.take(), found.shares.take()),
+        resolve_statuses(found, deleted),
+        resolve_papers(found),
+        _first_adopters_post(found.adoptions.take()),
+    ]
+    has_posts = found.posts_table or any(len(posts) for posts, _ in parts)
+    if has_posts:
+        _check_ids_meet(table_shares, pl.concat(posts["message_id"] for posts, _ in parts))
+    parts.append((POSTS.to_frame(), table_shares) if has_posts else _first_adopters_post(table_shares))
+
+    posts = pl.concat(conform(posts, POSTS) for posts, _ in parts).with_columns(pl.col("captured").fill_null(True))
+    shares = pl.concat(conform(shares, RAW_SHARES) for _, shares in parts)
+    texts = found.texts.take().drop_nulls().unique("message_id", keep="first")
+    if len(texts):
+        given = pl.col("message_id").replace_strict(texts["message_id"], texts["text"], default=None)
+        posts = posts.with_columns(pl.col("text").fill_null(given))
+    edges = found.edges.take().filter(~pl.col("id").is_in(deleted.implode()).fill_null(False))
+    edges = conform(edges, FOLLOWS).unique(maintain_order=True)
+    return Raw(
+        posts,
+        shares.with_columns(pl.col("captured", "counted").fill_null(True)),
+        pl.concat([*found.follows, edges.lazy()]),
+    )
+
+
+def _first_adopters_post(adoptions: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    adoptions = adoptions.sort("shared_at", pl.col("parent_id").is_not_null(), maintain_order=True)
+    first = pl.col("message_id").is_first_distinct()
+    posts = adoptions.filter(first).select("message_id", author_id="user_id", posted_at="shared_at")
+    return posts, adoptions.filter(~first)
+
+
+def _check_ids_meet(shares: pl.DataFrame, messages: pl.Series) -> None:
+    if len(shares) and len(messages) and not shares["message_id"].is_in(messages.implode()).any():
+        raise CassimError(
+            f"No share in {shares['file'][0]} names a known post (it has '{shares['message_id'][0]}', the posts have "
+            f"'{messages[0]}'): use the same message ids in both."
+        )

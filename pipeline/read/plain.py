@@ -1,0 +1,149 @@
+"""Plain tables of posts, shares and follows, from Parquet, CSV, TSV, JSON or a polars frame."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from cassim.model.errors import CassimError
+from cassim.pipeline.read.columns import REQUIRED, Tables, explain_mismatch, known_names, match_tables, simplified
+from cassim.pipeline.read.delimited import find_header, headers, read_columns
+from cassim.pipeline.read.found import BATCH, Found
+from cassim.pipeline.read.ids import exact_ids, tidy_ids
+from cassim.pipeline.read.json_records import is_json, json_records
+from cassim.pipeline.read.source import Source, UnrecognisedError
+from cassim.pipeline.read.times import from_typed, parse_times
+from cassim.pipeline.tables import FOLLOWS, conform
+
+PARQUET = b"PAR1"
+
+
+def read(source: Source, found: Found) -> None:
+    if source.magic.startswith(PARQUET):
+        try:
+            add_frame(pl.scan_parquet(source.path, glob=False), source.stem, found)
+        except (pl.exceptions.ComputeError, OSError) as error:
+            raise CassimError(f"{source.name} is a damaged or cut-off Parquet file: copy it again.") from error
+    elif is_json(source):
+        frame = _json_frame(source, found)
+        _add_rows(frame, _tables(frame.columns[1:], source.stem, found), found)
+    else:
+        header = find_header(source, lambda names: match_tables(names, found.options.columns, source.stem))
+        header = header or max(headers(source), key=lambda other: len(other.names), default=None)
+        if header is None:
+            raise UnrecognisedError(f"{source.name} is in no format that cassim knows: see docs/formats.md.")
+        tables = _tables(header.names, source.stem, found)
+        _add_rows(read_columns(source, found, header, _used(tables)), tables, found)
+
+
+def add_frame(frame: pl.LazyFrame, stem: str, found: Found) -> None:
+    schema = frame.collect_schema()
+    tables = _tables(schema.names(), stem, found)
+    for name in _used(tables):
+        if schema[name].is_nested() or schema[name] in (pl.Object, pl.Binary, pl.Duration, pl.Time):
+            raise CassimError(f"Column {name} of {found.file} holds {schema[name]}: give text, numbers or dates.")
+    if "follows" in tables and _can_stream(tables["follows"], schema):
+        _stream_follows(frame, tables.pop("follows"), found)
+    if tables:
+        rows = frame.select(_used(tables)).with_row_index("line", 1).cast({"line": pl.Int64}).collect()
+        found.records += len(rows)
+        _add_rows(rows, tables, found)
+
+
+def _tables(names: Iterable[str], stem: str, found: Found) -> Tables:
+    names = list(names)
+    tables = match_tables(names, found.options.columns, stem)
+    if not tables:
+        raise UnrecognisedError(explain_mismatch(found.file, names, stem))
+    return tables
+
+
+def _used(tables: Tables) -> list[str]:
+    return list(dict.fromkeys(theirs for columns in tables.values() for theirs in columns.values()))
+
+
+def _can_stream(columns: dict[str, str], schema: pl.Schema) -> bool:
+    """Whether the types alone show that no value needs a check."""
+    return all(
+        schema[theirs] in (pl.Datetime, pl.Date, pl.Null)
+        if ours == "followed_at"
+        else schema[theirs].is_integer() or schema[theirs] in (pl.String, pl.Categorical, pl.Enum)
+        for ours, theirs in columns.items()
+    )
+
+
+def _stream_follows(frame: pl.LazyFrame, columns: dict[str, str], found: Found) -> None:
+    follows = frame.select(**columns)
+    if "followed_at" in columns:
+        follows = follows.with_columns(
+            from_typed("followed_at", follows.collect_schema()["followed_at"], found.options)
+        )
+    follows = conform(follows, FOLLOWS)
+    sample = follows.head(BATCH).collect()
+    for name in REQUIRED["follows"]:
+        if not exact_ids(sample[name], f"column {columns[name]} of {found.file}").equals(sample[name]):
+            follows = follows.with_columns(tidy_ids(pl.col(name)))
+    found.follows.append(follows.drop_nulls(REQUIRED["follows"]))
+
+
+def _add_rows(rows: pl.DataFrame, tables: Tables, found: Found) -> None:
+    for table, columns in tables.items():
+        frame = rows.select("line", **columns)
+        # A row may be empty, or belong to another table in the same file.
+        own = REQUIRED[table][1:] if len(tables) > 1 else list(columns)
+        frame = frame.filter(pl.any_horizontal(pl.col(own).is_not_null()))
+        faults = {}
+        for ours, theirs in columns.items():
+            values = _converted(frame[ours], f"column {theirs} of {found.file}", found)
+            if ours in REQUIRED[table]:
+                faults[f"no readable {ours}" if ours.endswith("_at") else f"no {ours}"] = pl.col(ours).is_null()
+            elif ours == "followed_at":  # read as undated, the edge would count as known from the start
+                written = frame[ours].cast(pl.String).str.strip_chars().fill_null("") != ""
+                faults["no readable followed_at"] = pl.lit(written & values.is_null())
+            frame = frame.with_columns(values)
+        frame = found.require(frame, faults)
+        if table == "posts":
+            found.posts_table = True
+            found.posts.extend(frame.drop("line"))
+        elif table == "follows":
+            found.follows.append(conform(frame, FOLLOWS).lazy())
+        else:
+            found.table_shares.extend(frame.drop("text", strict=False))
+            if "text" in columns:
+                found.texts.extend(frame.sort("shared_at", maintain_order=True).select("message_id", "text"))
+
+
+def _converted(values: pl.Series, where: str, found: Found) -> pl.Series:
+    if values.name.endswith("_id"):
+        return exact_ids(values, where)
+    if values.name.endswith("_at"):
+        return parse_times(values, found.options, where)
+    text = values.cast(pl.String)
+    if values.name == "captured":
+        return ~text.str.strip_chars().str.to_lowercase().is_in(["false", "0", "no"])
+    if values.name == "reported_shares":
+        return text.str.strip_chars().cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)
+    return text
+
+
+def _json_frame(source: Source, found: Found) -> pl.DataFrame:
+    """The records' single values as strings, which keeps long ids exact whichever type each line gives them."""
+    spelling: dict[str, str] = {"line": "line"}
+    known = known_names(found.options.columns)
+
+    def row(line: int, record: dict[str, Any]) -> dict[str, Any]:
+        cells = {
+            spelling.setdefault(simplified(key), key): None if value is None else str(value)
+            for key, value in record.items()
+            if simplified(key) in known and not isinstance(value, dict | list)
+        }
+        if not cells:
+            found.reject(line, "none of the table's columns")
+        return cells | {"line": line}
+
+    rows = (row(line, record) for line, record in json_records(source, found, dict[str, Any]))
+    frames = [pl.DataFrame(schema={"line": pl.Int64})]
+    while batch := list(islice(rows, BATCH)):
+        frames.append(pl.DataFrame(batch, schema=dict.fromkeys(spelling.values(), pl.String) | {"line": pl.Int64}))
+    return pl.concat(frames, how="diagonal")

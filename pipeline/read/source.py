@@ -1,0 +1,91 @@
+"""One input file as numbered lines, whatever it is compressed with."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, AnyStr
+
+import zstandard
+
+from cassim.model.errors import CassimError
+from cassim.model.progress import Progress
+
+MAX_LINE = 256 * 2**20
+HEAD_LINES = 50
+HEAD_WIDTH = 8192
+DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError)
+
+
+class UnrecognisedError(CassimError):
+    """A file that holds nothing to read: fatal on its own, but only noted among other files."""
+
+
+@dataclass
+class Source:
+    path: Path
+    name: str  # as shown to the user
+    progress: Progress | None = field(default=None, repr=False)
+    damaged_at: int | None = None  # the line at which decompression failed
+
+    @property
+    def stem(self) -> str:
+        """The file's name in lower case, without any suffix."""
+        return self.path.name.partition(".")[0].lower()
+
+    @cached_property
+    def magic(self) -> bytes:
+        try:
+            with self.path.open("rb") as file:
+                return file.read(6)
+        except OSError as error:
+            raise CassimError(f"Cannot open {self.name}: {error.strerror}.") from error
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The beginnings of the first lines that are not blank."""
+        lines = (line[:HEAD_WIDTH].rstrip() for _, line in islice(self.lines(), 20 * HEAD_LINES))
+        return list(islice(filter(None, lines), HEAD_LINES))
+
+    def byte_lines(self) -> Iterator[tuple[int, bytes]]:
+        with self._open() as file:
+            yield from self._numbered(file, b"")
+
+    def lines(self, encoding: str = "utf-8-sig", errors: str = "replace") -> Iterator[tuple[int, str]]:
+        with io.TextIOWrapper(self._open(), encoding, errors, newline="") as file:
+            yield from self._numbered(file, "")
+
+    def _open(self) -> Any:
+        if self.magic.startswith(b"\x1f\x8b"):
+            return gzip.open(self.path)
+        if self.magic.startswith(b"BZh") and self.magic.endswith(b"1A"):
+            return bz2.open(self.path)
+        if self.magic == b"\xfd7zXZ\x00":
+            return lzma.open(self.path)
+        if self.magic.startswith((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")):
+            decompressor = zstandard.ZstdDecompressor(max_window_size=2**31)
+            return io.BufferedReader(decompressor.stream_reader(self.path.open("rb"), read_across_frames=True))  # type: ignore[type-var]
+        return self.path.open("rb", buffering=2**18)
+
+    def _numbered(self, file: IO[AnyStr], end: AnyStr) -> Iterator[tuple[int, AnyStr]]:
+        number = 0
+        try:
+            for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), end), 1):
+                if len(line) > MAX_LINE:
+                    raise self.too_long(f"Line {number}")
+                if not number % 20_000 and self.progress:
+                    self.progress.advance(0, f"files, line {number:,} of {self.name}")
+                yield number, line
+        except DAMAGE:
+            self.damaged_at = number + 1
+
+    def too_long(self, what: str) -> CassimError:
+        return CassimError(
+            f"{what} of {self.name} is over the limit of {MAX_LINE // 2**20} MiB: write one record to a line."
+        )

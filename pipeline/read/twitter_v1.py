@@ -1,0 +1,97 @@
+"""Twitter API v1.1: tweets, search responses and the stream's notices."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from cassim.pipeline.read.found import CAPTURED, EMBEDDED, Found
+from cassim.pipeline.read.json_records import json_records
+from cassim.pipeline.read.snowflake import add_edits, snowflake_time
+from cassim.pipeline.read.source import Source
+
+Count = Annotated[int, Meta(ge=-1, le=2**62)]
+NOTICES = ("limit", "scrub_geo", "status_withheld", "user_withheld", "warning", "disconnect", "info", "friends")
+
+
+class Identified(Struct, gc=False):
+    id_str: str | None = None
+    id: int | float | str | None = None  # often rounded, so only for files without id_str
+
+    def exact_id(self) -> str | None:
+        return self.id_str or (None if self.id is None or isinstance(self.id, float) else str(self.id))
+
+
+class Extended(Struct, gc=False):
+    full_text: str | None = None
+
+
+class Edits(Struct, gc=False):
+    edit_tweet_ids: tuple[str, ...] = ()
+
+
+class Deletion(Struct, gc=False):
+    status: Identified | None = None
+
+
+class Tweet(Identified, gc=False):
+    created_at: str | int | None = None
+    user: Identified | None = None
+    text: str | None = None
+    full_text: str | None = None
+    extended_tweet: Extended | None = None
+    retweeted_status: Tweet | None = None
+    quoted_status: Tweet | None = None
+    quoted_status_id_str: str | None = None
+    retweet_count: Count | str | None = None  # "100+" in old tweets
+    edit_history: Edits | None = None
+
+
+class Record(Tweet, gc=False):
+    statuses: list[Tweet] | None = None
+    delete: Deletion | None = None
+    limit: Any = None
+    scrub_geo: Any = None
+    status_withheld: Any = None
+    user_withheld: Any = None
+    warning: Any = None
+    disconnect: Any = None
+    info: Any = None
+    friends: Any = None
+
+
+def matches(record: dict[str, Any]) -> bool:
+    is_tweet = isinstance(record.get("user"), dict) and ("id_str" in record or "id" in record)
+    is_notice = any(isinstance(record.get(key), dict) for key in ("delete", "limit"))
+    return is_tweet or is_notice or "search_metadata" in record
+
+
+def read(source: Source, found: Found) -> None:
+    for line, record in json_records(source, found, Record):
+        if record.user or record.id_str:
+            _add(found, line, record, CAPTURED)
+        elif record.statuses is not None:
+            for tweet in record.statuses:
+                _add(found, line, tweet, CAPTURED)
+        elif record.delete and record.delete.status:
+            found.deleted.append(record.delete.status.exact_id())
+        elif record.delete or any(getattr(record, notice) is not None for notice in NOTICES):
+            found.skipped["stream notice"] += 1
+        else:
+            found.reject(line, "not a tweet")
+
+
+def _add(found: Found, line: int, tweet: Tweet, known: int) -> str | None:
+    tweet_id, author = tweet.exact_id(), tweet.user.exact_id() if tweet.user else None
+    original = tweet.retweeted_status or tweet.quoted_status
+    target = _add(found, line, original, EMBEDDED) if original else tweet.quoted_status_id_str
+    text = (
+        None if target else (tweet.extended_tweet and tweet.extended_tweet.full_text) or tweet.full_text or tweet.text
+    )
+    at = str(tweet.created_at) if tweet.created_at else snowflake_time(tweet_id)
+    count = tweet.retweet_count if isinstance(tweet.retweet_count, int) else None
+    found.statuses.append(line, known, tweet_id, author, at, text, target, not tweet.retweeted_status, None, count)
+    if tweet.edit_history and not tweet.retweeted_status:
+        add_edits(found, line, tweet.edit_history.edit_tweet_ids, author)
+    return tweet_id
