@@ -1,0 +1,153 @@
+"""The built-in simulated data: cascades with planted topic-specific susceptibility and influence."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from cassim.model.errors import CassimError
+from cassim.model.files import replacing
+from cassim.pipeline.simulate.population import FOUNDER, Population, draw_population
+from cassim.pipeline.simulate.spread import draw_messages, spread
+from cassim.pipeline.simulate.texts import TOPIC_NAMES, compose, draw_languages
+from cassim.pipeline.simulate.tweets import SNOWFLAKE_EPOCH, snowflake, tweet_lines
+from cassim.pipeline.tables import FOLLOWS, POSTS, SHARES, TIME, conform
+
+FIRST_USER_ID = 10_000_000  # ids of one length sort as their numbers do
+MOST_USERS = 50_000_000
+MOST_MESSAGES = 10_000_000
+MOST_FOLLOWS = 1_000_000_000
+MOST_DAYS = 10_000
+DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """Cleaned tables, and the truth behind them."""
+
+    posts: pl.DataFrame
+    shares: pl.DataFrame
+    follows: pl.LazyFrame
+    message_truth: pl.DataFrame  # message_id, topic, language, appeal; in the order of `posts`
+    population: Population
+
+    @property
+    def user_ids(self) -> pl.Series:
+        """Sorted; the rows of `susceptibility` and `influence` are in this order."""
+        return pl.select(user_id=user_id(pl.int_range(len(self.population.joined)))).to_series()
+
+    @property
+    def susceptibility(self) -> np.ndarray:
+        """(users, topics), at the start."""
+        return self.population.susceptibility[0]
+
+    @property
+    def influence(self) -> np.ndarray:
+        """(users, topics), at the start."""
+        return self.population.influence[0]
+
+    def write_tables(self, folder: Path | str) -> None:
+        for name, table in {"posts": self.posts, "shares": self.shares, "follows": self.follows}.items():
+            with replacing(Path(folder, f"{name}.parquet")) as path:
+                table.lazy().sink_parquet(path)
+
+    def write_tweets(self, folder: Path | str) -> None:
+        with replacing(Path(folder, "tweets.jsonl")) as path, path.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(tweet_lines(self.posts, self.shares, self.message_truth["language"]))
+        with replacing(Path(folder, "follows.csv")) as path:
+            (self.follows if has_arrivals(self.population) else self.follows.drop("followed_at")).sink_csv(path)
+
+
+def simulate(
+    *,
+    users: int = 2000,
+    messages: int = 2000,
+    days: float = 365,
+    topic_effect: float = 1.0,
+    drift: float = 0.0,
+    arrivals: float = 0.0,
+    mean_follows: float = 15.0,
+    topics: int = len(TOPIC_NAMES),
+    texts: bool = True,
+    seed: int = 0,
+    start: datetime = datetime(2020, 1, 1, tzinfo=UTC),
+) -> Simulation:
+    """Simulate a network and what spreads on it; docs/simulator.md describes the parameters."""
+    check_range("users", users, 2, MOST_USERS)
+    check_range("messages", messages, 1, MOST_MESSAGES)
+    check_range("days", days, 0.01, MOST_DAYS)
+    check_range("topic_effect", topic_effect, 0, 10)
+    check_range("drift", drift, 0, 1)
+    check_range("arrivals", arrivals, 0, 0.99)
+    check_range("mean_follows", mean_follows, 0.1, MOST_FOLLOWS // users)
+    check_range("topics (with texts)" if texts else "topics", topics, 1, len(TOPIC_NAMES) if texts else 100)
+    check_range("seed", seed, 0, 2**64)
+    check_range("start year", start.year, SNOWFLAKE_EPOCH.year + 1, 2050)
+    start = start.astimezone(UTC) if start.tzinfo else start.replace(tzinfo=UTC)
+    period = int(days * DAY)
+    people_rng, message_rng, spread_rng, text_rng = np.random.default_rng(seed).spawn(4)
+
+    people = draw_population(
+        users,
+        topics,
+        period,
+        mean_follows=mean_follows,
+        topic_effect=topic_effect,
+        drift=drift,
+        arrivals=arrivals,
+        rng=people_rng,
+    )
+    drawn = draw_messages(messages, people, period, topic_effect, message_rng)
+    languages = draw_languages(users, text_rng)[drawn.author]
+    posts = (
+        pl.DataFrame(drawn._asdict())
+        .with_columns(author_id=user_id(pl.col("author")), posted_at=time(pl.col("posted"), start), captured=True)
+        .with_columns(message_id=snowflake("posted_at"), language=pl.Series(languages))
+    )
+    if texts:
+        posts = posts.with_columns(
+            text=pl.Series([compose(*pair, text_rng) for pair in zip(drawn.topic, languages, strict=True)])
+        )
+    posts = posts.with_row_index("message").sort("posted_at", "message_id")
+    message, user, second, parent = spread(drawn, people, period, spread_rng).T
+    shares = pl.DataFrame({"user": user, "second": second, "parent": parent}).with_columns(
+        message_id=posts.sort("message")["message_id"].gather(message),
+        user_id=user_id(pl.col("user")),
+        shared_at=time(pl.col("second"), start),
+        parent_id=user_id(pl.col("parent")),
+    )
+    truth = posts.select("message_id", pl.col("topic").cast(pl.Int32), "language", "appeal")
+    return Simulation(conform(posts, POSTS), conform(shares, SHARES), follows_of(people, start), truth, people)
+
+
+def check_range(name: str, value: float, lowest: float, highest: float) -> None:
+    if not lowest <= value <= highest:
+        raise CassimError(f"The simulator's {name} is {value}: set it between {lowest} and {highest}.")
+
+
+def user_id(number: pl.Expr) -> pl.Expr:
+    return (number + FIRST_USER_ID).cast(pl.String)
+
+
+def time(seconds: pl.Expr, start: datetime) -> pl.Expr:
+    return ((seconds.cast(pl.Int64) + int(start.timestamp())) * 1_000_000).cast(TIME)
+
+
+def has_arrivals(people: Population) -> bool:
+    return bool(people.joined.max() > FOUNDER)
+
+
+def follows_of(people: Population, start: datetime) -> pl.LazyFrame:
+    """The edges stay int32 until they are read. One is dated when the later of its two users joined."""
+    followees = np.repeat(np.arange(len(people.joined), dtype=np.int32), np.diff(people.offsets))
+    follows = pl.LazyFrame({"follower": people.followers, "followee": followees})
+    if has_arrivals(people):
+        since = pl.Series("since", np.maximum(people.joined[people.followers], people.joined[followees]))
+        follows = follows.with_columns(since).with_columns(
+            followed_at=pl.when(pl.col("since") > FOUNDER).then(time(pl.col("since"), start))
+        )
+    return conform(
+        follows.with_columns(follower_id=user_id(pl.col("follower")), followee_id=user_id(pl.col("followee"))), FOLLOWS
+    )
