@@ -9,6 +9,7 @@ os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ MAX_TOKENS = 128
 MAX_CHARACTERS = 64 * MAX_TOKENS  # spares the tokenizer the rest of a very long text
 BATCH_TOKENS = {"cpu": 1_024, "cuda": 65_536}
 LENGTH_STEP = {"cpu": 1, "cuda": 8}  # a GPU gains more from full batches than it loses to padding
-LOAD_ERRORS = (OSError, ValueError, ImportError, RuntimeError, SafetensorError)
+LOAD_ERRORS = (OSError, ValueError, ImportError, RuntimeError, SafetensorError, UnpicklingError)
 
 
 class Encoder:
@@ -31,14 +32,18 @@ class Encoder:
 
     def __init__(self, name: str, device: str = "auto", bfloat16: bool | None = None) -> None:
         self.device = choose_device(device)
-        self.bfloat16 = has_bfloat16(self.device) if bfloat16 is None else bfloat16
         self.tokenizer, self.model = load(name)
-        if self.bfloat16:
-            # Only the matrix products: the residual stream stays in float32, which halves the error.
-            for module in self.model.modules():
-                if isinstance(module, torch.nn.Linear):
-                    module.bfloat16()
+        self.bfloat16 = False
+        if has_bfloat16(self.device) if bfloat16 is None else bfloat16:
+            self.use_bfloat16()
         self.model.to(self.device)
+
+    def use_bfloat16(self) -> None:
+        """For the matrix products only: keeping the residual stream in float32 halves the error."""
+        self.bfloat16 = True
+        for module in self.model.modules():
+            if isinstance(module, torch.nn.Linear):
+                module.bfloat16()
 
     @torch.inference_mode()
     def encode(self, texts: Sequence[str], advance: Callable[[int], None] = lambda count: None) -> np.ndarray:

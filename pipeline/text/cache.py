@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from cassim.model.errors import CassimError
-from cassim.pipeline.files import replacing
+from cassim.model.files import replacing
 
 KEY_BYTES = 16
 KEY = np.dtype(f"S{KEY_BYTES}")

@@ -1,0 +1,34 @@
+"""The few dimensions of the embeddings that the models use."""
+
+import numpy as np
+import polars as pl
+
+from cassim.model.ragged import Array
+from cassim.model.storage import Arrays
+
+WIDTH = 64
+FIT_TEXTS = 50_000
+
+
+def fit_text_space(embeddings: pl.DataFrame, known: pl.DataFrame, seed: int) -> Arrays:
+    """Centre and principal axes of the `known` messages' embeddings. Half whitened, so that no one axis rules."""
+    texts = embeddings.join(known, on="message_id", how="semi", maintain_order="left")
+    if len(texts) < 2:
+        return {"centre": np.zeros(0, np.float32), "axes": np.zeros((0, 0), np.float32)}
+    vectors = texts.sample(min(len(texts), FIT_TEXTS), seed=seed)["embedding"].to_numpy().astype(np.float64)
+    variance, axes = np.linalg.eigh(np.cov(vectors.T))
+    kept = np.flatnonzero(variance > max(variance[-1] * 1e-6, 1e-12))[::-1][:WIDTH]
+    axes = axes[:, kept] / variance[kept] ** 0.25
+    return {"centre": vectors.mean(0).astype(np.float32), "axes": np.ascontiguousarray(axes, np.float32)}
+
+
+def text_vectors(posts: pl.DataFrame, embeddings: pl.DataFrame, text_space: Arrays) -> Array:
+    """A unit vector for each post, or zeros where it has no text."""
+    vectors = np.zeros((len(posts), text_space["axes"].shape[1]), np.float32)
+    if vectors.size and len(embeddings):
+        rows = embeddings.join(posts.select("message_id").with_row_index(), on="message_id")
+        for part in rows.iter_slices(FIT_TEXTS):
+            # Double precision, so that rounding does not depend on how many rows are multiplied at once.
+            projected = (part["embedding"].to_numpy().astype(np.float64) - text_space["centre"]) @ text_space["axes"]
+            vectors[part["index"].to_numpy()] = projected / (np.linalg.norm(projected, axis=1, keepdims=True) + 1e-12)
+    return vectors

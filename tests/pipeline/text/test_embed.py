@@ -1,0 +1,116 @@
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from tiny_encoder import WIDTH, build_tiny_encoder
+
+from cassim.model.encoder import Encoder
+from cassim.model.errors import CassimError
+from cassim.pipeline.text.cache import KEY, read_shards, write_shard
+from cassim.pipeline.text.embed import SHARD_TEXTS, embed, encoder_identity
+
+TEXTS = [f"secret {'la' * number}" for number in range(10)]
+
+
+def posts(texts):
+    return pl.DataFrame({"message_id": [str(number) for number in range(len(texts))], "text": texts})
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    return str(build_tiny_encoder(tmp_path_factory.mktemp("encoder")))
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The texts that reach the real encoder."""
+    seen, encode = [], Encoder.encode
+    monkeypatch.setattr(Encoder, "encode", lambda self, texts, *rest: seen.extend(texts) or encode(self, texts, *rest))
+    return seen
+
+
+def test_posts_with_text_get_its_vector_in_their_order(encoder, tmp_path):
+    table = embed(posts(["a long one", None, "你好", " \n", "a long one", ""]), encoder=encoder, cache=tmp_path)
+    assert table.schema == {"message_id": pl.String, "embedding": pl.Array(pl.Float32, WIDTH)}
+    assert table["message_id"].to_list() == ["0", "2", "4"]
+    expected = Encoder(encoder).encode(["a long one", "你好"])[[0, 1, 0]]
+    np.testing.assert_array_equal(table["embedding"].to_numpy(), expected)
+
+
+def test_each_text_is_encoded_once_and_never_stored(encoder, tmp_path, encoded):
+    first = embed(posts(TEXTS[:6] * 2), encoder=encoder, cache=tmp_path)
+    second = embed(posts(TEXTS), encoder=encoder, cache=tmp_path)
+    assert encoded == TEXTS
+    assert_frame_equal(first.head(6), second.head(6), check_exact=True)
+    assert [b"secret" in shard.read_bytes() for shard in tmp_path.glob("*/*")] == [False, False]
+
+
+def test_cached_or_absent_text_imports_no_torch(encoder, tmp_path):
+    embed(posts(["hello"]), encoder=encoder, cache=tmp_path)
+    script = """
+import sys, pathlib, polars as pl
+from cassim.pipeline.text.embed import embed
+for text, rows in (("hello", 1), (None, 0)):
+    posts = pl.DataFrame({"message_id": ["1"], "text": [text]})
+    assert embed(posts, encoder=sys.argv[1], cache=pathlib.Path()).height == rows
+assert not {"torch", "transformers"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script, encoder], cwd=tmp_path, check=True)
+
+
+def test_a_run_killed_while_writing_resumes_from_its_last_whole_shard(encoder, tmp_path, encoded):
+    posts(TEXTS).write_parquet(tmp_path / "posts")
+    script = """
+import os, sys, pathlib, signal, polars as pl
+from cassim.pipeline.text.embed import SHARD_TEXTS, embed
+SHARD_TEXTS.update(cpu=3)
+deaths = iter([False, False, True])
+os.fsync = lambda file: next(deaths) and os.kill(os.getpid(), signal.SIGKILL)
+embed(pl.read_parquet("posts"), encoder=sys.argv[1], cache=pathlib.Path(), device="cpu")
+"""
+    assert subprocess.run([sys.executable, "-c", script, encoder], cwd=tmp_path).returncode == -signal.SIGKILL
+    resumed = embed(posts(TEXTS), encoder=encoder, cache=tmp_path, device="cpu")
+    assert encoded == TEXTS[6:]
+    assert_frame_equal(resumed, embed(posts(TEXTS), encoder=encoder, cache=tmp_path / "new", device="cpu"))
+
+
+def test_runs_that_overlap_share_a_cache(encoder, tmp_path, encoded, monkeypatch):
+    monkeypatch.setitem(SHARD_TEXTS, "cpu", 2)
+    loaded = Encoder(encoder)
+    monkeypatch.setattr("cassim.model.encoder.Encoder", lambda *_: loaded)  # transformers loads in one thread only
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda texts: embed(posts(texts), encoder=encoder, cache=tmp_path), [TEXTS[:7], TEXTS[3:]]))
+    encoded.clear()
+    together = embed(posts(TEXTS), encoder=encoder, cache=tmp_path)
+    assert encoded == []
+    np.testing.assert_array_equal(together["embedding"].to_numpy(), loaded.encode(TEXTS))
+
+
+def test_a_changed_folder_is_another_encoder_and_a_copy_is_not(encoder, tmp_path):
+    copy = str(shutil.copytree(encoder, tmp_path / "copy", copy_function=shutil.copyfile))
+    assert encoder_identity(copy) == encoder_identity(encoder)
+    before = embed(posts(TEXTS), encoder=copy, cache=tmp_path)
+    build_tiny_encoder(copy, seed=1)
+    assert encoder_identity(copy) != encoder_identity(encoder)
+    assert not embed(posts(TEXTS), encoder=copy, cache=tmp_path).equals(before)
+
+
+def test_a_damaged_shard_is_named(encoder, tmp_path):
+    embed(posts(TEXTS), encoder=encoder, cache=tmp_path)
+    (shard,) = tmp_path.glob("*/*")
+    shard.write_bytes(shard.read_bytes()[:-5])
+    with pytest.raises(CassimError, match=f"{shard.name} is damaged"):
+        embed(posts(TEXTS), encoder=encoder, cache=tmp_path)
+
+
+def test_keys_that_end_in_zero_bytes_are_found(tmp_path):
+    keys = np.array([b"a" * 15 + b"\0", b"a" * 16, b"b" * 16], KEY)
+    write_shard(tmp_path, keys[::-1].copy(), np.array([[2], [1], [0]], np.float32))
+    ((positions, vectors),) = read_shards(tmp_path, keys[:2])
+    assert (positions.tolist(), vectors.tolist()) == ([1, 0], [[1], [0]])
