@@ -108,7 +108,8 @@ def _finish(
     unreadable = found.take_rejected(max_rejected)
     raw = assemble(found)
     if raw.posts.is_empty():
-        raise CassimError(f"{name} holds no cascades: give posts, or shares with the posts they share.")
+        hint = next(iter(found.ignored.values()), "give posts, or shares with the posts they share.")
+        raise CassimError(f"{name} holds no cascades: {hint}")
     cleaned = clean(
         raw.posts,
         raw.shares,

@@ -14,6 +14,7 @@ WINDOWS = (
     *("1d", "2d", "3d", "7d", "14d", "31d", "92d", "183d", "366d", "732d", "1098d", "1464d", "1830d", "3660d"),
 )
 SECONDS = np.array([parse_duration(window).total_seconds() for window in WINDOWS])
+DAY = 86400
 QUANTILES = {"min": 0, "median": 0.5, "p90": 0.9, "p99": 0.99, "max": 1}
 
 
@@ -62,7 +63,8 @@ def suggest_windows(posts: pl.DataFrame, shares: pl.DataFrame, collection: Colle
     def within(seconds: float) -> int:
         return int(np.searchsorted(SECONDS, seconds, "right")) - 1
 
-    tick = min(covering(delays.min()), len(WINDOWS) - 2)
+    step = np.gcd(np.gcd.reduce(delays), DAY)
+    tick = covering(min(delays.min(), 366 * DAY) if step == DAY else step)  # months and years vary in length
     horizon = max(min(covering(np.quantile(delays, 0.9)), within(room)), tick + 1)
     early = np.quantile(delays[delays <= max(SECONDS[horizon], delays.min())], 1 / 3)
     observe = max(min(covering(early), within(SECONDS[horizon] / 4)), tick)

@@ -1,19 +1,22 @@
 """Where the readers put what they find, before it is resolved and cleaned."""
 
 from collections import Counter
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any
 
 import polars as pl
+from msgspec import Meta
 
 from cassim.model.errors import CassimError
 from cassim.pipeline.read.options import Options
+from cassim.pipeline.read.source import Source
 from cassim.pipeline.read.times import parse_times
 from cassim.pipeline.tables import REJECTED, TIME, conform
 
 BATCH = 50_000
 CAPTURED, EMBEDDED, DERIVED = 0, 1, 2  # how a status is known, the most reliable first
 
+Count = Annotated[int, Meta(ge=-1, le=2**40)]
 Columns = dict[str, Any]
 STATUSES: Columns = {
     "line": pl.Int64,
@@ -73,7 +76,7 @@ class Found:
         self.formats: set[str] = set()
         self.ignored: dict[str, str] = {}
         self.skipped: Counter[str] = Counter()
-        self.seen: set[int] = set()  # hashes of cascades that have no id of their own
+        self.cascade_files: dict[int, str] = {}  # where each cascade without an id was first seen, by its hash
         self.posts_table = False
         self.follows: list[pl.LazyFrame] = []
         self.rejected = Rows({"line": pl.Int64, "reason": pl.String}, self._with_file)
@@ -94,6 +97,13 @@ class Found:
         for rows in (self.statuses, self.shares, self.adoptions, self.citations, self.rejected):
             rows.flush()
         self.file = file
+
+    def lines(self, source: Source, encoding: str = "utf-8-sig") -> Iterator[tuple[int, str]]:
+        """The lines of a file that has a record on each, without blank ones."""
+        for number, line in source.lines(encoding):
+            if text := line.strip():
+                self.records += 1
+                yield number, text
 
     def reject(self, line: int, reason: str) -> None:
         self.rejected.append(line, reason)

@@ -11,25 +11,25 @@ from cassim.pipeline.read.source import Source
 
 AAN_FIELD = re.compile(r"(\w+)\s*=\s*\{(.*?)\}?\s*$")
 AAN_CITATION = re.compile(r"\s*([A-Z]\d\d-\d{4})\s*(?:==>|,)\s*([A-Z]\d\d-\d{4})\s*$")
+# An entity ends in the semicolon that also separates names, so the release has torn some names in two after one.
+AAN_TORN_NAME = re.compile(r"(?:^|(?<=; ))(&\w+;); |(&\w+;); (?=[a-z ]+(?:;|$))")
 AMINER_FIELD = re.compile(r"#(index|year|conf|citation|arnetid|[*@tco%!])\s*(.*?)\s*$")
 
 
 def read_aan_papers(source: Source, found: Found) -> None:
     for line, fields in _records(source.lines("cp1252"), AAN_FIELD, "id"):
         value = {name: values[0] for name, values in fields.items()}
-        # An entity ends in the semicolon that also separates names.
-        authors = html.unescape(value.get("author", "").replace(";; ", "; ")).split(";")
+        names = AAN_TORN_NAME.sub(r"\1\2 ", value.get("author", ""))
+        authors = html.unescape(names).split(";")
         _add_paper(found, line, value.get("id"), authors, value.get("year", ""), value.get("title"))
 
 
 def read_aan_citations(source: Source, found: Found) -> None:
-    for line, text in source.lines():
-        if text.strip():
-            found.records += 1
-            if pair := AAN_CITATION.match(text):
-                found.citations.append(line, *pair.groups())
-            else:
-                found.reject(line, "not a pair of paper ids")
+    for line, text in found.lines(source):
+        if pair := AAN_CITATION.match(text):
+            found.citations.append(line, *pair.groups())
+        else:
+            found.reject(line, "not a pair of paper ids")
 
 
 def read_aminer(source: Source, found: Found) -> None:

@@ -21,10 +21,18 @@ def snowflake_time(tweet_id: str | None) -> str | None:
 
 
 def add_unseen(
-    found: Found, line: int, tweet_id: str, author: str | None, text: str | None = None, count: int | None = None
+    found: Found,
+    line: int,
+    tweet_id: str,
+    author: str | None,
+    text: str | None = None,
+    count: int | None = None,
+    quoted: str | None = None,
 ) -> None:
     """Record a tweet that is only referred to."""
-    found.statuses.append(line, DERIVED, tweet_id, author, snowflake_time(tweet_id), text, None, False, None, count)
+    found.statuses.append(
+        line, DERIVED, tweet_id, author, snowflake_time(tweet_id), text, quoted, bool(quoted), None, count
+    )
 
 
 def add_edits(found: Found, line: int, versions: Sequence[str], author: str | None) -> None:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
-from cassim.pipeline.read.found import CAPTURED, EMBEDDED, Found
+from cassim.pipeline.read.found import CAPTURED, EMBEDDED, Count, Found
 from cassim.pipeline.read.json_records import json_records
 from cassim.pipeline.read.snowflake import add_edits, snowflake_time
 from cassim.pipeline.read.source import Source
 
-Count = Annotated[int, Meta(ge=-1, le=2**62)]
 NOTICES = ("limit", "scrub_geo", "status_withheld", "user_withheld", "warning", "disconnect", "info", "friends")
 
 

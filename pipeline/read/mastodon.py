@@ -1,0 +1,79 @@
+"""Mastodon statuses, from timelines or the streaming API. Ids are global, so that dumps of several servers merge."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from cassim.pipeline.read.found import CAPTURED, EMBEDDED, Count, Found
+from cassim.pipeline.read.json_records import json_records
+from cassim.pipeline.read.source import Source
+
+BREAK = re.compile(r"<br\s*/?>|</(?:p|li|blockquote)>")
+TAG = re.compile(r"<[^<>]*>")
+HOST = re.compile(r"https?://([^/]+)")
+
+
+class Account(Struct, gc=False):
+    id: str | int | None = None
+    acct: str | None = None
+    url: str | None = None
+
+    def address(self) -> str | None:
+        """`name@server`. A server leaves its own name out of its users' addresses."""
+        if self.acct and "@" not in self.acct and (host := HOST.match(self.url or "")):
+            return f"{self.acct}@{host[1]}"
+        return self.acct or (None if self.id is None else str(self.id))
+
+
+class Status(Struct, gc=False):
+    id: str | int | None = None
+    uri: str | None = None
+    created_at: str | None = None
+    account: Account | None = None
+    content: str | None = None
+    reblog: Status | None = None
+    quote: Status | None = None
+    quoted_status: Status | None = None  # inside `quote`, where Mastodon wraps what other servers give directly
+    reblogs_count: Count | None = None
+    event: str | None = None
+    payload: Status | str | None = None
+
+
+def matches(record: dict[str, Any]) -> bool:
+    return {"account", "content"} <= record.keys() or {"event", "payload"} <= record.keys()
+
+
+def read(source: Source, found: Found) -> None:
+    for line, record in json_records(source, found, Status):
+        if record.event is None:
+            _add(found, line, record, CAPTURED)
+        elif record.event == "delete" and isinstance(record.payload, str):
+            found.deleted.append(record.payload)
+        elif record.event != "update":
+            found.skipped["stream notice"] += 1
+        elif isinstance(record.payload, Status):
+            _add(found, line, record.payload, CAPTURED)
+        else:
+            try:
+                _add(found, line, msgspec.json.decode(record.payload or "", type=Status), CAPTURED)
+            except msgspec.DecodeError:
+                found.reject(line, "broken or cut-off JSON")
+
+
+def _add(found: Found, line: int, status: Status, known: int) -> str | None:
+    local = None if status.id is None else str(status.id)
+    uri = status.uri or local
+    if local and local != uri:
+        found.aliases.append(local, uri)  # deletes name the local id
+    original = status.reblog or (status.quote and (status.quote.quoted_status or status.quote))
+    target = _add(found, line, original, EMBEDDED) if original and original.account else None
+    text = None if target else TAG.sub("", BREAK.sub(" ", status.content or ""))
+    author = status.account.address() if status.account else None
+    found.statuses.append(
+        line, known, uri, author, status.created_at, text, target, not status.reblog, None, status.reblogs_count
+    )
+    return uri

@@ -1,0 +1,44 @@
+"""Tweets as twarc-csv writes them. A retweet's row carries the original's text and counts."""
+
+import polars as pl
+
+from cassim.pipeline.read.delimited import find_header, read_columns
+from cassim.pipeline.read.found import CAPTURED, Found
+from cassim.pipeline.read.ids import exact_ids
+from cassim.pipeline.read.snowflake import add_edits, add_unseen, snowflake_time
+from cassim.pipeline.read.source import Source, UnrecognisedError
+
+RETWEETED, QUOTED = "referenced_tweets.retweeted.id", "referenced_tweets.quoted.id"
+IDS = ("id", "author_id", RETWEETED, "retweeted_user_id", QUOTED, "quoted_user_id")
+OTHERS = ("created_at", "text", "public_metrics.retweet_count", "edit_history_tweet_ids")
+
+
+def is_header(names: list[str]) -> bool:
+    return {"id", "author_id", RETWEETED} <= {name.lower() for name in names}
+
+
+def read(source: Source, found: Found) -> None:
+    header = find_header(source, is_header)
+    if header is None:
+        raise UnrecognisedError(f"{source.name} lacks twarc-csv's columns id, author_id and {RETWEETED}.")
+    rows = read_columns(source, found, header, [name for name in header.names if name.lower() in IDS + OTHERS])
+    rows = rows.rename(str.lower)
+    rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in IDS + OTHERS if name not in rows.columns)
+    rows = rows.select(
+        "line",
+        *(exact_ids(rows[name], f"column {name} of {source.name}") for name in IDS),
+        "created_at",
+        pl.col("text").str.replace_all("\\n", "\n", literal=True),
+        pl.col("public_metrics.retweet_count").cast(pl.Float64, strict=False).cast(pl.Int32, strict=False),
+        pl.col("edit_history_tweet_ids").fill_null("").str.extract_all(r"\d+"),
+    )
+    for line, tweet, author, retweeted, retweetee, quoted, quotee, at, text, count, versions in rows.iter_rows():
+        target = retweeted or quoted
+        at = at or snowflake_time(tweet)
+        found.statuses.append(line, CAPTURED, tweet, author, at, text, target, not retweeted, None, count)
+        if retweeted:
+            add_unseen(found, line, retweeted, retweetee, text, count, quoted=quoted)
+        else:
+            add_edits(found, line, versions, author)
+        if quoted:
+            add_unseen(found, line, quoted, quotee)
