@@ -1,17 +1,30 @@
 """The few dimensions of the embeddings that the models use."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 
+from cassim.model.errors import CassimError
 from cassim.model.ragged import Array
 from cassim.model.storage import Arrays
+from cassim.pipeline.serve.versions import Version
+from cassim.pipeline.text.embed import embed, encoder_identity
 
 WIDTH = 64
 FIT_TEXTS = 50_000
 
 
-def fit_text_space(embeddings: pl.DataFrame, known: pl.DataFrame, seed: int) -> Arrays:
-    """Centre and principal axes of the `known` messages' embeddings. Half whitened, so that no one axis rules."""
+def fit_text_space(
+    embeddings: pl.DataFrame, splits: pl.DataFrame, *, encoder: str, seed: int, previous: Version | None
+) -> Arrays:
+    """Centre and principal axes of the texts from before the test period, half whitened so that no one axis rules.
+
+    A retraining keeps the previous version's, in which its profiles were learned.
+    """
+    if previous and previous.manifest["encoder"] == encoder_identity(encoder) and previous.text_space["axes"].size:
+        return previous.text_space
+    known = splits.filter(pl.col("role").is_in(["train", "validation", "history"]))
     texts = embeddings.join(known, on="message_id", how="semi", maintain_order="left")
     if len(texts) < 2:
         return {"centre": np.zeros(0, np.float32), "axes": np.zeros((0, 0), np.float32)}
@@ -32,3 +45,16 @@ def text_vectors(posts: pl.DataFrame, embeddings: pl.DataFrame, text_space: Arra
             projected = (part["embedding"].to_numpy().astype(np.float64) - text_space["centre"]) @ text_space["axes"]
             vectors[part["index"].to_numpy()] = projected / (np.linalg.norm(projected, axis=1, keepdims=True) + 1e-12)
     return vectors
+
+
+def embed_in_space(posts: pl.DataFrame, version: Version, encoder: str | None, cache: Path, device: str) -> Array:
+    """The posts' text vectors for a stored version. `encoder` says where its encoder is, if that has moved."""
+    text_space = version.text_space
+    if text_space["axes"].size == 0 or posts["text"].null_count() == len(posts):
+        return np.zeros((len(posts), text_space["axes"].shape[1]), np.float32)
+    embeddings = embed(posts, encoder=encoder or version.manifest["settings"]["encoder"], cache=cache, device=device)
+    if len(embeddings) and embeddings["embedding"].arr.len()[0] != len(text_space["centre"]):
+        raise CassimError(
+            f"{encoder} is not the encoder that the model was trained with, {version.manifest['settings']['encoder']}."
+        )
+    return text_vectors(posts, embeddings, text_space)

@@ -110,7 +110,7 @@ def counts_to_try(topics: int, texts: int) -> list[int]:
 def cluster(points: np.ndarray, count: int, seed: int, restarts: int = 10) -> np.ndarray:
     """k-means labels from 0 up, the largest cluster first."""
     from sklearn.cluster import KMeans
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
     with threadpool_limits(1):  # threads add up in a varying order, which can change a label
         labels = KMeans(count, n_init=restarts, random_state=seed).fit_predict(points)
