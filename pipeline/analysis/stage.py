@@ -106,7 +106,7 @@ def split_time(activity: Activity, split_at: datetime | None) -> datetime:
 
 
 def skipped(settings: dict[str, Any]) -> Analysis:
-    summary = {
+    summary: dict[str, Any] = {
         **too_little_data("no message has a topic"),
         **dict.fromkeys(["messages", "movable_messages", "shares", "users", "links", "edges"], 0),
         "interests": None,

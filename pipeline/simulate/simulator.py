@@ -49,9 +49,9 @@ class Simulation:
         return self.population.influence[0]
 
     def write_tables(self, folder: Path | str) -> None:
-        for name, table in {"posts": self.posts, "shares": self.shares, "follows": self.follows}.items():
+        for name, table in {"posts": self.posts.lazy(), "shares": self.shares.lazy(), "follows": self.follows}.items():
             with replacing(Path(folder, f"{name}.parquet")) as path:
-                table.lazy().sink_parquet(path)
+                table.sink_parquet(path)
 
     def write_tweets(self, folder: Path | str) -> None:
         with replacing(Path(folder, "tweets.jsonl")) as path, path.open("w", encoding="utf-8", newline="\n") as file:
@@ -142,12 +142,9 @@ def has_arrivals(people: Population) -> bool:
 def follows_of(people: Population, start: datetime) -> pl.LazyFrame:
     """The edges stay int32 until they are read. One is dated when the later of its two users joined."""
     followees = np.repeat(np.arange(len(people.joined), dtype=np.int32), np.diff(people.offsets))
-    follows = pl.LazyFrame({"follower": people.followers, "followee": followees})
+    edges = {"follower": people.followers, "followee": followees}
+    columns = {"follower_id": user_id(pl.col("follower")), "followee_id": user_id(pl.col("followee"))}
     if has_arrivals(people):
-        since = pl.Series("since", np.maximum(people.joined[people.followers], people.joined[followees]))
-        follows = follows.with_columns(since).with_columns(
-            followed_at=pl.when(pl.col("since") > FOUNDER).then(time(pl.col("since"), start))
-        )
-    return conform(
-        follows.with_columns(follower_id=user_id(pl.col("follower")), followee_id=user_id(pl.col("followee"))), FOLLOWS
-    )
+        edges["since"] = np.maximum(people.joined[people.followers], people.joined[followees])
+        columns["followed_at"] = pl.when(pl.col("since") > FOUNDER).then(time(pl.col("since"), start))
+    return conform(pl.LazyFrame(edges).select(**columns), FOLLOWS)
