@@ -16,6 +16,7 @@ MENTION = r"(^|[^A-Za-z0-9_])@(?:[A-Za-z0-9_]+|\w+)(?:@[a-z0-9-]+)?(?:\.[a-z0-9-
 RETWEET = r"(^|[^\w#])RT(?::|\s|$)"
 ENTITY = re.compile(r"&#?\w{1,32};")
 MAX_ROUNDS = 8
+TOO_EARLY = "share earlier than its post"
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def clean(
 
     faults = {
         "share of a message that was never captured": pl.col("posted_at").is_null(),
-        "share earlier than its post": pl.col("shared_at") < pl.col("posted_at"),
+        TOO_EARLY: pl.col("shared_at") < pl.col("posted_at"),
     }
     rejected = pl.concat(
         conform(shares.filter(fault).with_columns(reason=pl.lit(reason)), REJECTED) for reason, fault in faults.items()

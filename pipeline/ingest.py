@@ -10,7 +10,8 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from cassim.model.errors import CassimError
-from cassim.pipeline.clean import clean
+from cassim.model.progress import log
+from cassim.pipeline.clean import TOO_EARLY, clean
 from cassim.pipeline.collection import infer_collection
 from cassim.pipeline.read.assemble import assemble
 from cassim.pipeline.read.columns import check_mapping
@@ -106,6 +107,11 @@ def _finish(
         raise CassimError("The start setting is later than as_of: swap them.")
     found.begin("")
     unreadable = found.take_rejected(max_rejected)
+    if len(unreadable):
+        file, line, reason = unreadable.row(0)
+        log.warning(
+            "Unreadable rows skipped: %d, the first at line %d of %r (%s).", len(unreadable), line, file, reason
+        )
     raw = assemble(found)
     if raw.posts.is_empty():
         hint = next(iter(found.ignored.values()), "give posts, or shares with the posts they share.")
@@ -120,6 +126,12 @@ def _finish(
     )
     if cleaned.posts.is_empty():
         raise CassimError("No message is left after as_of and the exclusions: set a later as_of, or exclude less.")
+    early = cleaned.rejected.filter(reason=TOO_EARLY)
+    if len(early) > max(1, max(max_rejected, 0.5) * len(raw.shares)):
+        raise CassimError(
+            f"Most shares are earlier than their posts (first at line {early['line'][0]} of {early['file'][0]}): "
+            "give both as dates or epoch times in one time zone, not as delays."
+        )
 
     # Rows that cleaning dropped still show that the collector was running.
     events = pl.concat([raw.posts.filter("captured")["posted_at"], raw.shares.filter("captured")["shared_at"]])

@@ -46,21 +46,23 @@ class Rows:
 
     def __init__(self, columns: Columns, finish: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame) -> None:
         self.schema, self.finish = pl.Schema(columns), finish
-        self.rows: list[tuple] = []
+        self.cells: list[object] = []  # row after row: slices of one list become columns fastest
+        self.full = BATCH * len(columns)
         self.frames: list[pl.DataFrame] = []
 
     def append(self, *row: object) -> None:
-        self.rows.append(row)
-        if len(self.rows) >= BATCH:
+        self.cells += row
+        if len(self.cells) >= self.full:
             self.flush()
 
     def extend(self, frame: pl.DataFrame) -> None:
         self.frames.append(self.finish(frame))
 
     def flush(self) -> None:
-        if self.rows:
-            rows, self.rows = self.rows, []
-            self.extend(pl.DataFrame(rows, schema=self.schema, orient="row"))
+        if self.cells:
+            cells, self.cells = self.cells, []
+            columns = {name: cells[place :: len(self.schema)] for place, name in enumerate(self.schema)}
+            self.extend(pl.DataFrame(columns, schema=self.schema))
 
     def take(self) -> pl.DataFrame:
         self.flush()

@@ -9,15 +9,15 @@ import polars as pl
 from cassim.pipeline.read.found import Found
 from cassim.pipeline.read.source import Source
 
-AAN_FIELD = re.compile(r"(\w+)\s*=\s*\{(.*?)\}?\s*$")
-AAN_CITATION = re.compile(r"\s*([A-Z]\d\d-\d{4})\s*(?:==>|,)\s*([A-Z]\d\d-\d{4})\s*$")
+AAN_FIELD = re.compile(r"(\w+)\s*=\s*\{(.*)")
+AAN_CITATION = re.compile(r"\s*([A-Z]\d\d-\d{4}[a-z]?)\s*(?:==>|,)\s*([A-Z]\d\d-\d{4}[a-z]?)\s*$")
 # An entity ends in the semicolon that also separates names, so the release has torn some names in two after one.
 AAN_TORN_NAME = re.compile(r"(?:^|(?<=; ))(&\w+;); |(&\w+;); (?=[a-z ]+(?:;|$))")
-AMINER_FIELD = re.compile(r"#(index|year|conf|citation|arnetid|[*@tco%!])\s*(.*?)\s*$")
+AMINER_FIELD = re.compile(r"#(index|year|conf|citation|arnetid|[*@tco%!])\s*(.*)")
 
 
 def read_aan_papers(source: Source, found: Found) -> None:
-    for line, fields in _records(source.lines("cp1252"), AAN_FIELD, "id"):
+    for line, fields in _records(source.lines("cp1252"), AAN_FIELD, "id", "}"):
         value = {name: values[0] for name, values in fields.items()}
         names = AAN_TORN_NAME.sub(r"\1\2 ", value.get("author", ""))
         authors = html.unescape(names).split(";")
@@ -43,23 +43,23 @@ def read_aminer(source: Source, found: Found) -> None:
 
 
 def _records(
-    lines: Iterator[tuple[int, str]], field: re.Pattern[str], once: str
+    lines: Iterator[tuple[int, str]], field: re.Pattern[str], once: str, closer: str = ""
 ) -> Iterator[tuple[int, dict[str, list[str]]]]:
     """Records end at a blank line, or where the field that each has `once` comes again."""
     first = 0
     fields: dict[str, list[str]] = {}
     last: list[str] = []
     for line, text in lines:
-        match = field.match(text)
+        match = field.match(text.strip())
         if fields and (not text.strip() or (match and match[1] == once and once in fields)):
             yield first, fields
             fields = {}
         if match:
             first = first if fields else line
             last = fields.setdefault(match[1], [])
-            last.append(match[2])
+            last.append(match[2].removesuffix(closer))
         elif fields:
-            last[-1] += " " + text.strip().removesuffix("}")
+            last[-1] += " " + text.strip().removesuffix(closer)
     if fields:
         yield first, fields
 

@@ -33,7 +33,12 @@ def from_typed(name: str, dtype: pl.DataType, options: Options) -> pl.Expr:
 
 def parse_times(values: pl.Series, options: Options, where: str) -> pl.Series:
     if values.dtype in (pl.Datetime, pl.Date):
-        return values.to_frame().select(from_typed(values.name, values.dtype, options)).to_series()
+        return _plausible(values.to_frame().select(from_typed(values.name, values.dtype, options)).to_series())
+    for form in API_FORMATS if values.dtype == pl.String else ():  # the usual case, which needs no further care
+        if values.head(1).str.to_datetime(form, strict=False).count():
+            times = values.str.to_datetime(form, strict=False, time_zone="UTC", time_unit="us")
+            if times.count() == values.count():
+                return _plausible(times)
     text = values.cast(pl.String).str.strip_chars().replace("", None)
     rounded = text.filter(text.str.contains(r"^\d([.,]\d{1,5})?E\+\d+$"))
     if len(rounded):
@@ -47,7 +52,11 @@ def parse_times(values: pl.Series, options: Options, where: str) -> pl.Series:
             rest = text.gather(left)
             read = rest.str.to_datetime(form, strict=False, time_zone="UTC") if form else _stamps(rest, options, where)
             times = times.scatter(left, read.cast(TIME))
-    return times.set(times.dt.epoch("s").abs() >= LIMIT_SECONDS, None).alias(values.name)
+    return _plausible(times).alias(values.name)
+
+
+def _plausible(times: pl.Series) -> pl.Series:
+    return times.set(times.dt.epoch("s").abs() >= LIMIT_SECONDS, None)
 
 
 def _from_numbers(text: pl.Series, options: Options, where: str) -> pl.Series:

@@ -6,7 +6,8 @@ from cassim.pipeline.read.found import Found
 from cassim.pipeline.read.source import Source
 from cassim.pipeline.read.times import microseconds
 
-LINE = re.compile(r"[^\s,]+ \d{10},\d+(?:,\d+)?(?: |$)")
+# A hashtag is never a bare number, which tells these lines from MS-HGAT's.
+LINE = re.compile(r"(?!\d+ )[^\s,]+ \d{10},\d+(?:,\d+)?(?: |$)")
 ITEM = re.compile(r"([1-8]\d{9}),(\d+)(?:,(\d+))?")
 
 

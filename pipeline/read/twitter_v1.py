@@ -43,7 +43,7 @@ class Tweet(Identified, gc=False):
     retweeted_status: Tweet | None = None
     quoted_status: Tweet | None = None
     quoted_status_id_str: str | None = None
-    retweet_count: Count | str | None = None  # "100+" in old tweets
+    retweet_count: Count | float | str | None = None  # "100+" in old tweets
     edit_history: Edits | None = None
 
 
@@ -89,8 +89,13 @@ def _add(found: Found, line: int, tweet: Tweet, known: int) -> str | None:
         None if target else (tweet.extended_tweet and tweet.extended_tweet.full_text) or tweet.full_text or tweet.text
     )
     at = str(tweet.created_at) if tweet.created_at else snowflake_time(tweet_id)
-    count = tweet.retweet_count if isinstance(tweet.retweet_count, int) else None
+    count = tweet.retweet_count if isinstance(tweet.retweet_count, int) else _count(tweet.retweet_count)
     found.statuses.append(line, known, tweet_id, author, at, text, target, not tweet.retweeted_status, None, count)
     if tweet.edit_history and not tweet.retweeted_status:
         add_edits(found, line, tweet.edit_history.edit_tweet_ids, author)
     return tweet_id
+
+
+def _count(written: float | str | None) -> int | None:
+    digits = str(written).removesuffix(".0")
+    return int(digits) if digits.isdecimal() and len(digits) < 12 else None

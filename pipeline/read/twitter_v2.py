@@ -119,7 +119,7 @@ def _add(found: Found, line: int, tweet: Tweet, known: int, included: dict[str |
         None,
         count,
     )
-    if not retweet and tweet.edit_history_tweet_ids:
+    if not retweet and tweet.edit_history_tweet_ids and len(tweet.edit_history_tweet_ids) > 1:
         add_edits(found, line, tweet.edit_history_tweet_ids, tweet.author_id)
         first = included.get(tweet.edit_history_tweet_ids[0], ADDED)
         if first.author_id and first.id != tweet.id:
