@@ -70,7 +70,7 @@ class Source:
             return lzma.open(self.path)
         if self.magic.startswith((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")):
             decompressor = zstandard.ZstdDecompressor(max_window_size=2**31)
-            return io.BufferedReader(decompressor.stream_reader(self.path.open("rb"), read_across_frames=True))  # type: ignore[type-var]
+            return io.BufferedReader(decompressor.stream_reader(self.path.open("rb"), read_across_frames=True))
         return self.path.open("rb", buffering=2**18)
 
     def _numbered(self, file: IO[AnyStr], end: AnyStr) -> Iterator[tuple[int, AnyStr]]:

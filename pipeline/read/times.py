@@ -34,9 +34,9 @@ def from_typed(name: str, dtype: pl.DataType, options: Options) -> pl.Expr:
 def parse_times(values: pl.Series, options: Options, where: str) -> pl.Series:
     if values.dtype in (pl.Datetime, pl.Date):
         return _plausible(values.to_frame().select(from_typed(values.name, values.dtype, options)).to_series())
-    for form in API_FORMATS if values.dtype == pl.String else ():  # the usual case, which needs no further care
-        if values.head(1).str.to_datetime(form, strict=False).count():
-            times = values.str.to_datetime(form, strict=False, time_zone="UTC", time_unit="us")
+    for usual in API_FORMATS if values.dtype == pl.String else ():  # these need no further care
+        if values.head(1).str.to_datetime(usual, strict=False).count():
+            times = values.str.to_datetime(usual, strict=False, time_zone="UTC", time_unit="us")
             if times.count() == values.count():
                 return _plausible(times)
     text = values.cast(pl.String).str.strip_chars().replace("", None)

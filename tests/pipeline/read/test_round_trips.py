@@ -17,6 +17,7 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cassim.model.errors import CassimError
 from cassim.pipeline.ingest import ingest
 from cassim.pipeline.read.names import FORMATS
 
