@@ -1,1 +1,22 @@
-"""Forecast how a message will spread."""
+"""Forecast how a message will spread: `run` trains and scores a model, and `predict` forecasts with it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from cassim.model.errors import CassimError
+
+if TYPE_CHECKING:
+    from cassim.assets.launch import Run, run
+    from cassim.pipeline.serve.predictor import Forecasts, Predictor, predict
+    from cassim.pipeline.sources import Frames
+
+__all__ = ["CassimError", "Forecasts", "Frames", "Predictor", "Run", "predict", "run"]
+
+# Imported on first use, so that forecasting never loads Dagster and `cassim --help` loads neither.
+_HOMES = {"run": "assets.launch", "Run": "assets.launch", "Frames": "pipeline.sources"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'cassim' has no attribute '{name}'")
+    return getattr(import_module(f"cassim.{_HOMES.get(name, 'pipeline.serve.predictor')}"), name)

@@ -18,6 +18,7 @@ import transformers
 from safetensors import SafetensorError
 
 from cassim.model.errors import CassimError
+from cassim.model.network.blocks import pick_device
 from cassim.model.progress import log
 
 MAX_TOKENS = 128
@@ -31,7 +32,7 @@ class Encoder:
     """A loaded encoder. `bfloat16` defaults to whether the device has instructions for it."""
 
     def __init__(self, name: str, device: str = "auto", bfloat16: bool | None = None) -> None:
-        self.device = choose_device(device)
+        self.device = pick_device(device)
         self.tokenizer, self.model = load(name)
         self.bfloat16 = False
         if has_bfloat16(self.device) if bfloat16 is None else bfloat16:
@@ -82,15 +83,6 @@ def batches(lengths: np.ndarray, budget: int, step: int) -> Iterator[tuple[np.nd
         size = max(1, budget // length)
         for start in range(0, len(rows), size):
             yield rows[start : start + size], length
-
-
-def choose_device(name: str) -> torch.device:
-    available = ["cpu"]
-    if torch.cuda.is_available():
-        available += [*(f"cuda:{index}" for index in range(torch.cuda.device_count())), "cuda"]
-    if name != "auto" and name not in available:
-        raise CassimError(f"The device {name!r} is not available; choose from auto, {', '.join(available)}.")
-    return torch.device(available[-1] if name == "auto" else name)
 
 
 def has_bfloat16(device: torch.device) -> bool:

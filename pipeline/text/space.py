@@ -1,6 +1,8 @@
 """The few dimensions of the embeddings that the models use."""
 
+from contextlib import nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -47,12 +49,16 @@ def text_vectors(posts: pl.DataFrame, embeddings: pl.DataFrame, text_space: Arra
     return vectors
 
 
-def embed_in_space(posts: pl.DataFrame, version: Version, encoder: str | None, cache: Path, device: str) -> Array:
+def embed_in_space(
+    posts: pl.DataFrame, version: Version, encoder: str | None, cache: Path | None, device: str
+) -> Array:
     """The posts' text vectors for a stored version. `encoder` says where its encoder is, if that has moved."""
     text_space = version.text_space
     if text_space["axes"].size == 0 or posts["text"].null_count() == len(posts):
         return np.zeros((len(posts), text_space["axes"].shape[1]), np.float32)
-    embeddings = embed(posts, encoder=encoder or version.manifest["settings"]["encoder"], cache=cache, device=device)
+    with nullcontext(cache) if cache else TemporaryDirectory() as folder:
+        encoder = encoder or version.manifest["settings"]["encoder"]
+        embeddings = embed(posts, encoder=encoder, cache=Path(folder), device=device)
     if len(embeddings) and embeddings["embedding"].arr.len()[0] != len(text_space["centre"]):
         raise CassimError(
             f"{encoder} is not the encoder that the model was trained with, {version.manifest['settings']['encoder']}."

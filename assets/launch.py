@@ -1,0 +1,62 @@
+"""Materializing the assets in this process: what `cassim run` and `cassim.run` do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from dagster import AssetKey, DagsterInstance, Failure
+from dagster._core.errors import DagsterResourceFunctionError
+
+from cassim.assets.build import build_definitions
+from cassim.model.errors import CassimError
+from cassim.pipeline.run import store
+from cassim.pipeline.run.folder import claim, exclusively
+from cassim.pipeline.settings import Settings, gather
+from cassim.pipeline.sources import Data, Frames, save_frames
+
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run's output folder."""
+
+    out: Path
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return store.read(self.out / "metrics.json")
+
+    def table(self, name: str) -> pl.DataFrame:
+        return store.read(self.out / f"{name}.parquet")
+
+
+def run(
+    data: Data | None = None, out: str | Path | None = None, *, config: str | Path | None = None, **settings: Any
+) -> Run:
+    """Train, score and store a model. `settings` are those of `cassim run`; without `data` it is simulated."""
+    if not isinstance(data, Frames):
+        return materialize(gather(Settings, config, data=data, out=out, **settings))
+    gathered = gather(Settings, config, out=out, **settings)
+    folder = Path(gathered.out).expanduser()
+    claim(folder)
+    with exclusively(folder):
+        save_frames(data, folder / "frames")
+        return materialize(gathered.model_copy(update={"data": str(folder / "frames")}))
+
+
+def materialize(settings: Settings, tables: Sequence[str] | None = None) -> Run:
+    """Bring the named tables, or all, up to date."""
+    job = build_definitions(settings).resolve_implicit_global_asset_job_def()
+    selection = [AssetKey(table) for table in tables] if tables else None
+    try:
+        with DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
+            job.execute_in_process(QUIET, instance, asset_selection=selection)
+    except (Failure, DagsterResourceFunctionError) as error:
+        failure = error if isinstance(error, Failure) else error.user_exception
+        if not isinstance(failure, Failure):
+            raise
+        raise CassimError(failure.description) from None
+    return Run(Path(settings.out).expanduser())

@@ -1,0 +1,39 @@
+"""One asset for each file that a stage writes."""
+
+from collections.abc import Iterator
+
+from dagster import AssetExecutionContext, AssetsDefinition, AssetSpec, DataVersion, MaterializeResult, multi_asset
+
+from cassim.assets.logs import forwarding_logs
+from cassim.assets.metadata import describe
+from cassim.assets.resource import plain_failures
+from cassim.pipeline.run.runner import Runner
+from cassim.pipeline.run.stage import Stage
+
+RESOURCE = "cassim"
+
+
+def stage_asset(stage: Stage) -> AssetsDefinition:
+    specs = [
+        AssetSpec(
+            table,
+            deps=list(stage.inputs),
+            description=stage.files[file],
+            group_name=stage.group,
+            kinds={file.rpartition(".")[2]},
+            skippable=True,
+        )
+        for table, file in stage.outputs.items()
+    ]
+
+    @multi_asset(name=stage.name, specs=specs, required_resource_keys={RESOURCE}, can_subset=True)
+    def materialize(context: AssetExecutionContext) -> Iterator[MaterializeResult]:
+        runner: Runner = getattr(context.resources, RESOURCE)
+        with plain_failures(), forwarding_logs(context.log):
+            computed = runner.run(stage)
+        version = DataVersion(runner.fingerprint(stage))
+        for key in sorted(context.selected_asset_keys):
+            metadata = describe(runner, key.path[-1]) | {"computed": computed}
+            yield MaterializeResult(asset_key=key, metadata=metadata, data_version=version)
+
+    return materialize

@@ -1,0 +1,65 @@
+"""The verb that forecasts live messages. It starts without Dagster."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from cassim.cli.flags import Config, with_flags
+from cassim.pipeline.settings import Reading, gather
+
+
+@with_flags(Reading)
+def predict(
+    live: Annotated[str, Argument(help="A file, folder or glob of live messages and their shares so far.")],
+    source: Annotated[Path, Option("--from", help="A run's output folder, or one version's folder.")],
+    out: Annotated[Path, Option(help="The folder for the forecasts.")],
+    at: Annotated[str | None, Option(help="Forecast as of this time; by default the newest event.")] = None,
+    age: Annotated[str | None, Option(help="Cut every message at this age instead, such as 1h.")] = None,
+    threshold: Annotated[int | None, Option(help="The size that counts as taking off; by default the run's.")] = None,
+    tolerance: Annotated[float, Option(help="Widen the adopter set by this share of the forecast size.")] = 0.0,
+    min_probability: Annotated[float | None, Option(help="Choose the adopter set by probability instead.")] = None,
+    explain: Annotated[int, Option(help="Give reasons for this many adopters of each message.")] = 0,
+    audience: Annotated[Path | None, Option(help="A file of target users: how many will be reached?")] = None,
+    add_adopters: Annotated[Path | None, Option(help="A file of users: what if they shared it now?")] = None,
+    encoder: Annotated[str | None, Option(help="Where the run's encoder is, if it has moved.")] = None,
+    embedding_cache: Annotated[
+        Path | None, Option(help="The folder of cached embeddings; by default the run's.")
+    ] = None,
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    config: Config = None,
+    **flags: Any,
+) -> None:
+    """Forecast the final size and the next adopters of live messages."""
+    reading = gather(Reading, config, **flags)
+
+    from cassim.pipeline.serve.predictor import Predictor
+    from cassim.pipeline.sources import read_ids
+
+    forecasts = Predictor(source, device=device, encoder=encoder, embedding_cache=embedding_cache).predict(
+        live,
+        at=at,
+        age=age,
+        threshold=threshold,
+        tolerance=tolerance,
+        min_probability=min_probability,
+        explain=explain,
+        audience=read_ids(audience) if audience else None,
+        add_adopters=read_ids(add_adopters) if add_adopters else None,
+        **reading.model_dump(),
+    )
+    forecasts.write(out)
+    about = forecasts.about
+    trained_on = ", trained on simulated data" if about["simulated"] else ""
+    typer.echo(
+        f"Forecast {len(forecasts.sizes):,} messages to {about['horizon']} "
+        f"with {about['model']} {about['version']}{trained_on}."
+    )
+    for reason, count in about["skipped"].items():
+        typer.echo(f"  {count:,} rows skipped: {reason}")
+    for flag, count in forecasts.sizes["flag"].drop_nulls().value_counts().sort("flag").rows():
+        typer.echo(f"  {count:,} flagged: {flag}")
+    if add_adopters:
+        typer.echo("size_change is the model's estimate, not a causal claim.")
+    typer.echo(f"The forecasts are in {out}")

@@ -1,0 +1,30 @@
+"""The `cassim` command. Each verb imports what it needs when it runs, so that `--help` is instant."""
+
+import logging
+import sys
+
+import typer
+
+from cassim.cli import forecasting, training
+from cassim.model.errors import CassimError
+from cassim.model.progress import log
+
+app = typer.Typer(
+    help="Forecast how many people will share a message, and who.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (training.run, forecasting.predict, training.ingest):
+    app.command()(command)
+
+
+def main() -> None:
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app()
+    except (CassimError, OSError) as error:
+        sys.exit(f"cassim: {error}")

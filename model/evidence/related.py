@@ -1,0 +1,112 @@
+"""Which known messages resemble a case: by their adopters, their author or their text."""
+
+import numpy as np
+from numba import njit
+
+from cassim.model.evidence.scan import Scene
+from cassim.model.history import recent_adoptions
+from cassim.model.ragged import Array, stop_at
+
+RECENT_MESSAGES = 4096  # texts are compared with at most this many of the latest messages
+
+# Columns of `likeness`.
+OVERLAP = 0  # early adopters in common, the selective ones counting more
+COSINE = 1  # the overlap, relative to both sizes
+EARLY_COSINE = 2  # the same, counting only those who came as early to that message
+SAME_AUTHOR = 3
+KNOWN_SIZE = 4
+COLUMNS = 5
+
+
+@njit(cache=True, nogil=True, inline="always")
+def fade(elapsed: float, scale: float) -> float:
+    """A weight that is 1 at first, a quarter after `scale`, and has a long tail."""
+    ratio = scale / (scale + abs(elapsed))
+    return ratio * ratio
+
+
+@njit(cache=True, nogil=True)
+def new_likeness(scene: Scene) -> Array:
+    return np.zeros((len(scene.history.cascades.posted_at), COLUMNS), np.float32)
+
+
+@njit(cache=True, nogil=True)
+def relate(scene: Scene, case: int, likeness: Array) -> Array:
+    """Fill the zeroed `likeness` for the messages that share an adopter with the case, and return those messages.
+
+    The caller zeroes their rows again afterwards.
+    """
+    history, early = scene.history, scene.cases.early
+    user_ptr, user_time, user_message = history.user_ptr, history.user_time, history.user_message
+    ptr, delay, posted_at = history.cascades.ptr, history.cascades.delay, history.cascades.posted_at
+    own, until, age = scene.cases.message[case], scene.sight.history_until[case], scene.cases.age[case]
+    adopters = early.user[early.ptr[case] : early.ptr[case + 1]]
+    related = []
+    for user in adopters:
+        start, stop = recent_adoptions(user_ptr, user_time, user_message, user, until, own)
+        count = 0
+        for i in range(start, stop):
+            count += user_message[i] != own
+        weight = 1 / np.sqrt(1 + count / 8)
+        for i in range(start, stop):
+            message = user_message[i]
+            if message != own:
+                if likeness[message, OVERLAP] == 0:
+                    related.append(message)
+                likeness[message, OVERLAP] += weight
+                if user_time[i] - posted_at[message] <= age:
+                    likeness[message, EARLY_COSINE] += weight
+    for message in related:
+        stop = stop_at(delay, ptr[message], ptr[message + 1], until - posted_at[message])
+        early_size = stop_at(delay, ptr[message], stop, age) - ptr[message]
+        likeness[message, KNOWN_SIZE] = stop - ptr[message]
+        likeness[message, COSINE] = likeness[message, OVERLAP] / np.sqrt(len(adopters) * (stop - ptr[message]))
+        likeness[message, EARLY_COSINE] /= np.sqrt(len(adopters) * early_size)
+        likeness[message, SAME_AUTHOR] = history.cascades.user[ptr[message]] == adopters[0]
+    return np.array(related, np.int64)
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def text_likeness(texts: Array, message: int, text: Array) -> float:
+    total = np.float32(0)
+    for i in range(len(text)):
+        total += texts[message, i] * text[i]
+    return total
+
+
+@njit(cache=True, nogil=True)
+def latest_messages(scene: Scene, case: int, limit: int) -> Array:
+    """The latest messages that the case may see, newest first."""
+    posted_at, ptr = scene.history.cascades.posted_at, scene.history.cascades.ptr
+    own = scene.cases.message[case]
+    found = np.empty(limit, np.int64)
+    count = 0
+    for message in range(stop_at(posted_at, 0, len(posted_at), scene.sight.history_until[case]) - 1, -1, -1):
+        if message != own and ptr[message + 1] > ptr[message]:
+            found[count] = message
+            count += 1
+            if count == limit:
+                break
+    return found[:count]
+
+
+@njit(cache=True, nogil=True)
+def like_texts(scene: Scene, case: int, limit: int) -> tuple[Array, Array]:
+    """The recent messages whose texts are most like the case's, and their cosines."""
+    text, texts = scene.cases.early.text[case], scene.history.cascades.text
+    messages = latest_messages(scene, case, RECENT_MESSAGES) if text.any() else np.empty(0, np.int64)
+    cosines = np.empty(len(messages))
+    for i in range(len(messages)):
+        cosines[i] = text_likeness(texts, messages[i], text)
+    best = strongest(cosines, limit)
+    return messages[best], cosines[best]
+
+
+@njit(cache=True, nogil=True)
+def strongest(scores: Array, limit: int) -> Array:
+    """Positions of the `limit` highest positive scores, highest first; of equals, the earlier."""
+    floor = 1e-30
+    if len(scores) > limit:
+        floor = max(floor, np.partition(scores, len(scores) - limit)[len(scores) - limit])
+    positions = np.flatnonzero(scores >= floor)
+    return positions[np.argsort(-scores[positions], kind="mergesort")[:limit]]

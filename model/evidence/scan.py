@@ -1,0 +1,40 @@
+"""Running a compiled kernel over many cases, on all cores."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from cassim.model.cascades import Cases
+from cassim.model.graph import Graph
+from cassim.model.history import History
+from cassim.model.ragged import Array, blocks
+from cassim.model.world import Sight, World
+
+CHUNK = 128
+Result = TypeVar("Result")
+
+
+class Scene(NamedTuple):
+    """The first argument of every kernel."""
+
+    history: History
+    graph: Graph
+    cases: Cases
+    sight: Sight
+    horizon: int
+
+
+def scan(world: World, cases: Cases, kernel: Callable[[Scene, Array], Result]) -> list[tuple[Array, Result]]:
+    """Call `kernel(scene, rows)` on chunks of the cases that share a graph. Returns each chunk's rows and result."""
+    sight = world.sight(cases)
+    graph_index = world.graph_index(sight)
+    jobs = []
+    for index in np.unique(graph_index):
+        scene = Scene(world.history, world.graphs[index], cases, sight, world.task.horizon)
+        rows = np.flatnonzero(graph_index == index)
+        jobs += [(scene, rows[block]) for block in blocks(len(rows), CHUNK)]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(lambda job: (job[1], kernel(*job)), jobs))

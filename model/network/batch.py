@@ -1,0 +1,65 @@
+"""Many frontiers as one graph on the device, ready for the network."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from cassim.model.cascades import Cases
+from cassim.model.evidence.frontier import Frontiers
+from cassim.model.network.blocks import pick_device
+from cassim.model.options import Options
+from cassim.model.profiles import PROFILE_WIDTH
+from cassim.model.ragged import Array, row_of
+from cassim.model.world import World
+
+
+class Edges(NamedTuple):
+    """Follow edges sorted by follower, with the transposed order that gradients flow back along."""
+
+    ptr: Tensor  # [nodes + 1]
+    followee: Tensor  # [edges]
+    follower: Tensor  # [edges]
+    reverse_ptr: Tensor  # [nodes + 1]
+    reverse_order: Tensor  # [edges]: the edges sorted by followee
+
+
+class Batch(NamedTuple):
+    edges: Edges
+    case: Tensor  # [nodes]
+    early: Tensor  # [nodes]: 1 for an early adopter, else 0
+    profile: Tensor  # [nodes, 3 * PROFILE_WIDTH], half precision
+    text: Tensor  # [cases, width]
+    observed: Tensor  # [cases]
+
+
+def build_edges(ptr: Array, followee: Array, device: torch.device) -> Edges:
+    nodes = len(ptr) - 1
+    matrix = csr_array((np.ones(len(followee), np.int32), followee, ptr), shape=(nodes, nodes))
+    matrix.sort_indices()
+    matrix.data = np.arange(len(followee), dtype=np.int32)
+    reverse = matrix.tocsc()
+    columns = (ptr, matrix.indices, row_of(ptr), reverse.indptr, reverse.data)
+    return Edges(*(torch.as_tensor(column.astype(np.int32), device=device) for column in columns))
+
+
+def build_batch(world: World, cases: Cases, frontiers: Frontiers, options: Options) -> Batch:
+    case, ptr, text = frontiers.case, frontiers.edge_ptr, cases.early.text
+    followee = frontiers.followee + np.repeat(frontiers.ptr[case], np.diff(ptr))
+    profile = world.profiles.lookup(frontiers.user, world.sight(cases).view[case], inherit=not world.task.retrospective)
+    if "pretraining" in options.without:
+        profile = random_profiles()[frontiers.user % len(random_profiles())]
+    if "content" in options.without:
+        profile[:, :PROFILE_WIDTH], text = 0, np.zeros_like(text)
+    device = pick_device(options.device)
+    early, observed = (~frontiers.is_candidate).astype(np.float32), cases.observed.astype(np.float32)
+    tensors = (torch.as_tensor(array, device=device) for array in (case, early, profile, text, observed))
+    return Batch(build_edges(ptr, followee, device), *tensors)
+
+
+@cache
+def random_profiles() -> Array:
+    return np.random.default_rng(0).normal(0, 0.3, (100_003, 3 * PROFILE_WIDTH)).astype(np.float16)

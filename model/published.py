@@ -1,0 +1,97 @@
+"""`cassim`: the paper's model, simulated on each case's frontier."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from cassim.model.cascades import Cases, Examples
+from cassim.model.evidence.frontier import Frontiers, cut_frontiers
+from cassim.model.forecaster import Ranking, rank_users
+from cassim.model.naive import Naive
+from cassim.model.network.batch import Batch, build_batch
+from cassim.model.network.blocks import pick_device
+from cassim.model.network.losses import adopter_loss, size_loss
+from cassim.model.network.simulation import CasSim
+from cassim.model.network.training import load_weights, train_or_refit
+from cassim.model.ragged import Array, blocks
+from cassim.model.world import World
+
+
+class Labelled(NamedTuple):
+    batch: Batch
+    adopted: Tensor  # [nodes]
+    size: Tensor  # [cases]
+
+
+class Published(Naive):
+    """Subclasses may simulate with another network, which maps a batch to node states and sizes."""
+
+    def build_network(self, text_width: int) -> nn.Module:
+        return CasSim(self.options.hidden, self.options.layers, text_width, one_role="roles" in self.options.without)
+
+    def start_near(self, network: nn.Module, train: Examples, base_rate: float) -> None:
+        """Start at the base rate and the usual growth, so that training need not spend epochs getting there."""
+        assert isinstance(network, CasSim)
+        logs = np.log(train.cases.observed)
+        slope = np.cov(logs, np.log1p(train.outcomes.new))[0, 1] / (logs.var() + 0.01)
+        intercept = np.log1p(train.outcomes.new).mean() - slope * logs.mean() - np.log(base_rate * self.options.budget)
+        rate = base_rate / (0.8 * self.options.layers)
+        nn.init.constant_(network.self_activation.bias, np.log(rate / (1 - rate)))
+        network.outside.data = torch.tensor([intercept, slope], dtype=torch.float32)
+
+    def learn(self, world: World, train: Examples, validation: Examples | None) -> None:
+        options = self.options
+        order = np.random.default_rng(options.seed).permutation(train.cases.n)
+        batches = self.label(world, train.take(order))
+        held_out = self.label(world, validation) if validation else []
+        hits, candidates = sum(b.adopted.sum() for b in batches), sum((1 - b.batch.early).sum() for b in batches)
+        base_rate = float((hits + 1) / (candidates + 4))
+
+        torch.manual_seed(options.seed)
+        self.state["text_width"] = np.array([train.cases.early.text.shape[1]])
+        network = self.build_network(int(self.state["text_width"][0]))
+        self.start_near(network, train, base_rate)
+        network.to(pick_device(options.device))
+
+        def loss(labelled: Labelled) -> Tensor:
+            probability, size = network(labelled.batch)
+            adopters = adopter_loss(probability, labelled.adopted, 1 - labelled.batch.early, base_rate)
+            return adopters + options.size_weight * size_loss(size, labelled.size, options.size_loss)
+
+        train_or_refit(self, "network", network, loss, batches, held_out)
+        self.__dict__.pop("network", None)
+
+    def label(self, world: World, examples: Examples) -> Sequence[Labelled]:
+        labelled = []
+        for rows, frontiers, batch in self.batches(world, examples.cases):
+            part = examples.take(rows)
+            targets = part.outcomes.adopted(frontiers.case, frontiers.user), part.size
+            labelled.append(Labelled(batch, *(batch.early.new_tensor(target) for target in targets)))
+        return labelled
+
+    def batches(self, world: World, cases: Cases) -> Iterator[tuple[Array, Frontiers, Batch]]:
+        for block in blocks(cases.n, self.options.batch_size * 64):
+            frontiers = cut_frontiers(world, cases.take(block), self.options.budget)
+            for rows in blocks(len(block), self.options.batch_size):
+                part = frontiers.take(rows)
+                yield block[rows], part, build_batch(world, cases.take(block[rows]), part, self.options)
+
+    @cached_property
+    def network(self) -> nn.Module:
+        network = self.build_network(int(self.state["text_width"][0]))
+        load_weights(network, self.part("network"))
+        return network.to(pick_device(self.options.device))
+
+    @torch.no_grad()
+    def estimate(self, world: World, cases: Cases) -> tuple[Array, Ranking]:
+        parts = []
+        for rows, frontiers, batch in self.batches(world, cases):
+            probability, size = (value.cpu().numpy() for value in self.network(batch))
+            chosen = frontiers.is_candidate
+            parts.append((size, rows[frontiers.case[chosen]], frontiers.user[chosen], probability[chosen]))
+        size, case, user, probability = (np.concatenate(column) for column in zip(*parts, strict=True))
+        return np.log2(size / cases.observed), rank_users(case, user, probability, cases.n)

@@ -1,0 +1,120 @@
+"""Running one stage: skipped when its files are current, and refused when its inputs are not."""
+
+import hashlib
+import shutil
+from functools import cache, cached_property
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from cassim.model.errors import CassimError
+from cassim.model.progress import log
+from cassim.pipeline.ingest import source_files
+from cassim.pipeline.run import store
+from cassim.pipeline.run.folder import claim, exclusively
+from cassim.pipeline.run.stage import Stage
+from cassim.pipeline.run.stages import PRODUCER
+from cassim.pipeline.serve.versions import Version
+from cassim.pipeline.settings import Settings, parse_time
+from cassim.pipeline.sources import reading_arguments
+from cassim.pipeline.text.embed import encoder_identity
+
+PLACES = ("out", "cache", "checkpoints", "device", "fingerprint")  # arguments that do not change a stage's result
+
+
+class Runner:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.out = Path(settings.out).expanduser()
+        self.fingerprints: dict[str, str] = {}
+
+    @cached_property
+    def sources(self) -> list[Path]:
+        return [] if self.settings.data is None else source_files(self.settings.data)
+
+    def path(self, table: str) -> Path:
+        return self.out / PRODUCER[table].outputs[table]
+
+    def fingerprint(self, stage: Stage) -> str:
+        """A digest of the code, the input files and the settings of this stage and of all before it."""
+        if stage.name not in self.fingerprints:
+            upstream = [self.fingerprint(PRODUCER[table]) for table in stage.inputs]
+            settings = [(name, self.identity(name, stage)) for name in stage.settings if name not in PLACES]
+            self.fingerprints[stage.name] = digest(code_version(), stage.name, upstream, settings)
+        return self.fingerprints[stage.name]
+
+    def identity(self, name: str, stage: Stage) -> Any:
+        """What stands for an argument in a fingerprint: for one that names files, their state."""
+        if name == "data":
+            return [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in self.sources]
+        if name == "encoder":
+            return encoder_identity(self.settings.encoder)
+        if name == "previous":
+            return self.settings.previous
+        if name == "settings":  # only recorded; each one that matters is in an upstream fingerprint
+            return None
+        return self.argument(name, stage)
+
+    def argument(self, name: str, stage: Stage) -> Any:
+        settings = self.settings
+        match name:
+            case "out":
+                return self.out
+            case "cache":
+                return Path(settings.embedding_cache).expanduser() if settings.embedding_cache else self.out / "cache"
+            case "checkpoints":
+                return self.out / "checkpoints" / stage.name / self.fingerprint(stage)
+            case "fingerprint":
+                return self.fingerprint(stage)
+            case "settings":
+                return settings
+            case "reading":
+                return reading_arguments(settings)
+            case "connected_only":
+                return settings.connected and settings.protocol == "paper"
+            case "split_at":
+                return settings.compare_at and parse_time(settings.compare_at)
+            case "previous":
+                return settings.previous and Version.open(self.out / "models" / settings.previous)
+        return getattr(settings, name)
+
+    def is_current(self, stage: Stage) -> bool:
+        stamped = all(store.stamp_of(self.out / file) == self.fingerprint(stage) for file in stage.files)
+        return stamped and all((self.out / path).exists() for path in stage.leaves)
+
+    def load(self, table: str, lazy: bool = False) -> Any:
+        stamp = store.stamp_of(self.path(table))
+        if stamp != self.fingerprint(PRODUCER[table]):
+            problem = "is missing" if stamp is None else "was made from other data, settings or code"
+            raise CassimError(f"{self.path(table)} {problem}: materialize `{table}` and what is upstream of it too.")
+        return store.read(self.path(table), lazy)
+
+    def run(self, stage: Stage) -> bool:
+        """Bring the stage's files up to date. Returns whether that took any work."""
+        claim(self.out, self.sources)
+        with exclusively(self.out):
+            if self.is_current(stage):
+                return False
+            for file in stage.files:
+                store.refuse_foreign(self.out / file)
+            log.info("Making %s.", ", ".join(stage.outputs))
+            tables = [self.load(table, lazy) for table, lazy in stage.inputs.items()]
+            result = stage.function(*tables, **{name: self.argument(name, stage) for name in stage.settings})
+            for table, file in stage.outputs.items():
+                value = getattr(result, table) if len(stage.files) > 1 else result
+                store.write(self.out / file, value, self.fingerprint(stage))
+            shutil.rmtree(self.out / "checkpoints" / stage.name, ignore_errors=True)
+            return True
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+@cache
+def code_version() -> str:
+    roots = [Path(str(files(package))) for package in ("cassim.model", "cassim.pipeline")]
+    sources = [
+        path for root in roots for path in sorted(root.rglob("*")) if path.suffix in (".py", ".json", ".html", ".css")
+    ]
+    return digest(*(path.read_bytes() for path in sources))

@@ -1,0 +1,125 @@
+"""The pipeline: every stage, in an order in which they can run."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from cassim.pipeline.cascades import index_cascades, list_users
+from cassim.pipeline.evaluation import evaluate
+from cassim.pipeline.graph import build_social_graph, latest_view
+from cassim.pipeline.profiles import pretrain_profiles
+from cassim.pipeline.run.stage import Stage
+from cassim.pipeline.serve.release import compare_with_previous, release
+from cassim.pipeline.serve.versions import POINTER, Version
+from cassim.pipeline.sources import find_raw_data, read_raw_data
+from cassim.pipeline.splits import split_messages
+from cassim.pipeline.text.embed import embed
+from cassim.pipeline.text.space import fit_text_space
+from cassim.pipeline.training import build_world, train_model
+
+
+def model_topics(
+    posts: pl.DataFrame, embeddings: pl.DataFrame, *, topics: int, seed: int, previous: Version | None
+) -> Any:
+    from cassim.pipeline.text.topics import find_topics
+
+    return find_topics(
+        posts, embeddings, topics=topics, seed=seed, previous=previous.load("topics") if previous else None
+    )
+
+
+def analyse_users(
+    posts: pl.DataFrame,
+    shares: pl.DataFrame,
+    message_topics: pl.DataFrame,
+    users: pl.DataFrame,
+    social_graph: pl.LazyFrame,
+    *,
+    min_shares: int,
+    top_topics: Sequence[int],
+    permutations: int,
+    split_at: datetime | None,
+    seed: int,
+) -> Any:
+    from cassim.pipeline.analysis import analyse
+
+    settings = {"min_shares": min_shares, "top_topics": top_topics, "permutations": permutations, "split_at": split_at}
+    return analyse(posts, shares, message_topics, users, latest_view(social_graph), **settings, seed=seed)
+
+
+STAGES = (
+    Stage("input", find_raw_data, {"raw_data.json": "The input files, or the simulated tweets where none are given."}),
+    Stage(
+        "input",
+        read_raw_data,
+        {
+            "posts.parquet": "Each message, with its author, time and cleaned text.",
+            "shares.parquet": "Each user's first share of each message.",
+            "follows.parquet": "Who follows whom, as given.",
+            "rejected.parquet": "Input rows that were skipped, with file, line and reason.",
+            "collection.json": "What the data holds: its span, outages, sizes, and the windows that suit it.",
+        },
+    ),
+    Stage("cascades", list_users, {"users.parquet": "The user index: a user's number is their row."}),
+    Stage("cascades", index_cascades, {"cascades.parquet": "Every adoption as integers, in cascade order."}),
+    Stage(
+        "cascades",
+        split_messages,
+        {
+            "splits.parquet": "Each message's role under the protocol, with its observed and final size.",
+            "plan.json": "The protocol's windows, and the time up to which the scored model is fitted.",
+        },
+    ),
+    Stage(
+        "cascades", build_social_graph, {"social_graph.parquet": "Follow edges, given or derived, with their dates."}
+    ),
+    Stage("text", embed, {"embeddings.parquet": "The encoder's vector for each message with text."}),
+    Stage("text", fit_text_space, {"text_space.safetensors": "The axes of the embeddings that the models use."}),
+    Stage(
+        "text",
+        model_topics,
+        {
+            "message_topics.parquet": "Each message's topic, and its place on the topic map.",
+            "topics.parquet": "Each topic's keywords, examples and coherence.",
+        },
+    ),
+    Stage(
+        "analysis",
+        analyse_users,
+        {
+            "preferences.parquet": "The share of each user's shares that falls on each topic.",
+            "patterns.parquet": "Each user's SP@K and IP@K, beside the null models'.",
+            "user_roles.parquet": "Users' influence and susceptibility by topic.",
+            "analysis.json": "Whether the data shows topic-specific susceptibility and influence.",
+        },
+    ),
+    Stage(
+        "model",
+        pretrain_profiles,
+        {
+            "profiles.parquet": "Users' preference, susceptibility and influence vectors, in dated snapshots.",
+            "profile_network.safetensors": "The pretraining weights, from which the next snapshot goes on.",
+        },
+    ),
+    Stage("model", build_world, {"world.safetensors": "History, graph and profiles, as the forecasters read them."}),
+    Stage("model", train_model, {"trained_model.safetensors": "The model as fitted before the test messages."}),
+    Stage(
+        "results",
+        evaluate,
+        {
+            "test_scores.parquet": "Each test message's forecast, outcome and scores, for the model and the naive one.",
+            "calibration.parquet": "Expected against actual events, by decile of probability.",
+            "metrics.json": "The model's scores on the test messages, beside the naive forecaster's.",
+        },
+    ),
+    Stage("results", compare_with_previous, {"comparison.json": "How a retrained model does against the served one."}),
+    Stage(
+        "results",
+        release,
+        {"served_model.json": "The version that was refitted on everything and promoted."},
+        leaves=(f"models/{POINTER}",),
+    ),
+)
+PRODUCER = {table: stage for stage in STAGES for table in stage.outputs}

@@ -1,0 +1,1 @@
+"""Trained versions: storing and choosing them, and forecasting live messages with one."""

@@ -1,0 +1,163 @@
+"""Every setting, once. The flags, the config file, the environment and Dagster's launchpad all come from here."""
+
+import os
+import tomllib
+from dataclasses import fields
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from cassim.model.errors import CassimError
+from cassim.model.names import FORECASTERS, PARTS
+from cassim.model.options import Options
+from cassim.pipeline.durations import parse_duration
+from cassim.pipeline.read.names import FORMATS
+
+Model = TypeVar("Model", bound=BaseModel)
+DEFAULTS = Options()
+CHOICES = {
+    "format": ("auto", *FORMATS),
+    "date_order": ("auto", "dmy", "mdy"),
+    "protocol": ("time", "random", "paper"),
+    "graph": ("auto", "given", "derived", "both"),
+    "model": tuple(FORECASTERS),
+    "size_loss": ("log", "relative"),
+    "device": ("auto", "cpu", "cuda"),
+    "without": PARTS,
+}
+
+
+def setting(default: Any, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, **limits)
+
+
+class Checked(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator(*CHOICES, check_fields=False)
+    @classmethod
+    def is_a_choice(cls, value: Any, info: Any) -> Any:
+        choices = CHOICES[info.field_name]
+        if not set(value if isinstance(value, list) else [value]) <= set(choices):
+            raise ValueError(f"choose from {', '.join(choices)}")
+        return value
+
+    @field_validator("observe", "horizon", "profile_window", check_fields=False)
+    @classmethod
+    def is_a_duration(cls, value: str | None) -> str | None:
+        if value is not None:
+            parse_duration(value)
+        return value
+
+    @field_validator("start", "as_of", "compare_at", mode="before", check_fields=False)
+    @classmethod
+    def is_a_time(cls, value: Any) -> str | None:
+        return None if value is None else parse_time(str(value)).isoformat()
+
+
+class Reading(Checked):
+    """How to interpret input files, for training and for live messages alike."""
+
+    format: str = setting("auto", "The input format; by default it is recognised from the content.")
+    columns: list[str] = setting([], "One of your column names, as ours=yours, such as user_id=screen_name.")
+    timezone: str = setting("UTC", "The zone of times that name none.")
+    date_order: str = setting("auto", "How to read dates like 01/02/2024.")
+    max_rejected: float = setting(0.05, "Stop when more than this share of rows is unreadable.", ge=0, le=1)
+    exclude_users: str | None = setting(None, "A file of user ids to leave out, one to a line: bots, say.")
+
+
+class Collecting(Reading):
+    start: str | None = setting(None, "When the collection began; by default inferred.")
+    as_of: str | None = setting(None, "Ignore everything later than this; by default the collection's end.")
+
+
+class Settings(Collecting):
+    data: str | None = setting(None, "A file, folder or glob of your data. Without it, simulated data is used.")
+    out: str = setting("runs/cassim", "The folder for all tables, the report and the trained models.")
+
+    observe: str | None = setting(None, "How long a message is watched before its forecast; by default suits the data.")
+    horizon: str | None = setting(None, "The age at which its size is final; by default suits the data.")
+    protocol: str = setting("time", "How messages are split; only `time` is a true forecast.")
+    min_observed: int = setting(5, "Messages are scored from this many observed users up.", ge=1)
+    min_size: int = setting(15, "Under the `paper` protocol, keep cascades that end above this size.", ge=0)
+    connected: bool = setting(True, "Under the `paper` protocol, keep only the follow graph's largest component.")
+    graph: str = setting("auto", "Use the given follows, edges derived from shares, or both.")
+    profile_window: str | None = setting(None, "The history in one profile snapshot; 90d where that suits the data.")
+
+    encoder: str = setting(
+        "sentence-transformers/paraphrase-multilingual-mpnet-base-v2",
+        "A Hugging Face encoder, by name or as a local folder.",
+    )
+    embedding_cache: str | None = setting(None, "The folder of cached embeddings; by default inside the output folder.")
+    topics: int = setting(25, "The number of topics; 0 picks it by coherence.", ge=0, le=1000)
+    min_shares: int = setting(5, "The topic analysis covers users with more shares than this.", ge=0)
+    top_topics: list[int] = setting([2, 3], "A value of K for SP@K and IP@K.", min_length=1)
+    permutations: int = setting(199, "Draws from the null models.", ge=39, le=100_000)
+    compare_at: str | None = setting(None, "The topic analysis compares the periods on either side of this time.")
+
+    model: str = setting("cassim", "The forecaster.")
+    threshold: int | None = setting(None, "The size that counts as taking off; by default what 1 in 20 reaches.", ge=2)
+    budget: int = setting(DEFAULTS.budget, "Users in each frontier, beyond the early adopters.", ge=1, le=10**9)
+    layers: int = setting(DEFAULTS.layers, "Generations of simulated spread.", ge=1, le=16)
+    hidden: int = setting(DEFAULTS.hidden, "The width of hidden layers.", ge=2, le=1024)
+    epochs: int = setting(DEFAULTS.epochs, "The most epochs to train.", ge=1)
+    patience: int = setting(DEFAULTS.patience, "Stop after this many epochs without a gain on validation.", ge=1)
+    batch_size: int = setting(DEFAULTS.batch_size, "Cascades in a training step.", ge=1)
+    learning_rate: float = setting(DEFAULTS.learning_rate, "Adam's learning rate.", gt=0)
+    l2: float = setting(DEFAULTS.l2, "The weight of the L2 penalty.", ge=0)
+    size_weight: float = setting(DEFAULTS.size_weight, "The weight of the size loss against the adopter loss.", ge=0)
+    size_loss: str = setting(DEFAULTS.size_loss, "Squared error of log size, or the paper's relative error.")
+    without: list[str] = setting([], "A part of the model to leave out, for ablations.")
+    seed: int = setting(0, "The seed of everything random.", ge=0, lt=2**31)
+    device: str = setting("auto", "Where networks run; `auto` takes CUDA when present.")
+    previous: str | None = setting(None, "A version whose profiles and topics this run continues; retraining sets it.")
+
+    simulated_users: int = setting(2000, "Users in the simulated data.")
+    simulated_messages: int = setting(2000, "Messages in the simulated data.")
+    topic_effect: float = setting(1.0, "How much topics matter in the simulated data; 0 for not at all.")
+
+    @property
+    def options(self) -> Options:
+        values = {field.name: getattr(self, field.name) for field in fields(Options)}
+        return Options(**values | {"without": tuple(self.without)})
+
+
+def parse_time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise CassimError(f"'{text}' is not a time: write it like 2024-03-01 or 2024-03-01T12:00+01:00.") from None
+
+
+def check(kind: type[Model], values: dict[str, Any]) -> Model:
+    try:
+        return kind(**values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        if problem["type"] == "extra_forbidden":
+            raise CassimError(f"There is no setting called {problem['loc'][0]}: see cassim run --help.") from None
+        reason = problem["msg"].removeprefix("Value error, ")
+        raise CassimError(f"The setting {problem['loc'][0]} cannot be {problem['input']!r}: {reason}.") from None
+
+
+def gather(kind: type[Model], config: str | Path | None = None, **given: Any) -> Model:
+    """Settings from a TOML file (or `CASSIM_CONFIG`), overridden by `CASSIM_<NAME>` variables and then by `given`."""
+    config = config or os.environ.get("CASSIM_CONFIG")
+    values = read_config(Path(config)) if config else {}
+    unused = Settings.model_fields.keys() - kind.model_fields.keys()
+    values = {name: value for name, value in values.items() if name not in unused}
+    for name, field in kind.model_fields.items():
+        if text := os.environ.get(f"CASSIM_{name.upper()}"):
+            values[name] = text.split(",") if isinstance(field.default, list) else text
+    given = {name: str(value) if isinstance(value, Path) else value for name, value in given.items()}
+    return check(kind, values | {name: value for name, value in given.items() if value is not None})
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise CassimError(f"Cannot read the config file {path} as TOML: {error}.") from None
+    return {name.replace("-", "_"): value for name, value in values.items()}
