@@ -14,6 +14,7 @@ from cassim.model.ragged import Array, blocks
 from cassim.model.world import Sight, World
 
 CHUNK = 128
+Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
@@ -36,5 +37,12 @@ def scan(world: World, cases: Cases, kernel: Callable[[Scene, Array], Result]) -
         scene = Scene(world.history, world.graphs[index], cases, sight, world.task.horizon)
         rows = np.flatnonzero(graph_index == index)
         jobs += [(scene, rows[block]) for block in blocks(len(rows), CHUNK)]
+    return in_parallel(lambda job: (job[1], kernel(*job)), jobs)
+
+
+def in_parallel(function: Callable[[Job], Result], jobs: list[Job]) -> list[Result]:
+    """For functions that release the interpreter's lock."""
+    if len(jobs) == 1:
+        return [function(jobs[0])]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(lambda job: (job[1], kernel(*job)), jobs))
+        return list(pool.map(function, jobs))
