@@ -7,7 +7,7 @@ from cassim.pipeline.read.found import Found
 from cassim.pipeline.read.source import Source
 from cassim.pipeline.read.times import microseconds
 
-LINE = re.compile(r"[^\t]+\t[^\t]+\t[\d.-]+\t\d+\t[^\s:]+:\d")
+LINE = re.compile(r"[^\t]+\t[^\t]+\t[\d.-]+\t\d+\t[^\s:]+:[\d.]+(?: [^\t]*)?$")
 ARTIFICIAL_ROOT = "-1"
 
 

@@ -16,7 +16,7 @@ from cassim.pipeline.tables import REJECTED, TIME, conform
 BATCH = 50_000
 CAPTURED, EMBEDDED, DERIVED = 0, 1, 2  # how a status is known, the most reliable first
 
-Count = Annotated[int, Meta(ge=-1, le=2**40)]
+Count = Annotated[int, Meta(ge=0, lt=2**32)]
 Columns = dict[str, Any]
 STATUSES: Columns = {
     "line": pl.Int64,

@@ -8,6 +8,7 @@ import polars as pl
 
 from cassim.model.errors import CassimError
 from cassim.pipeline.read.columns import REQUIRED, Tables, explain_mismatch, known_names, match_tables, simplified
+from cassim.pipeline.read.counts import parse_counts
 from cassim.pipeline.read.delimited import find_header, headers, read_columns
 from cassim.pipeline.read.found import BATCH, Found
 from cassim.pipeline.read.ids import exact_ids, tidy_ids
@@ -123,7 +124,7 @@ def _converted(values: pl.Series, where: str, found: Found) -> pl.Series:
     if values.name == "captured":
         return ~text.str.strip_chars().str.to_lowercase().is_in(["false", "0", "no"])
     if values.name == "reported_shares":
-        return text.str.strip_chars().cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)
+        return parse_counts(text)
     return text
 
 

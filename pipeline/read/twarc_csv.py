@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from cassim.pipeline.read.columns import simplified
+from cassim.pipeline.read.counts import parse_counts
 from cassim.pipeline.read.delimited import find_header, read_columns
 from cassim.pipeline.read.found import CAPTURED, Found
 from cassim.pipeline.read.ids import exact_ids
@@ -11,25 +13,27 @@ from cassim.pipeline.read.source import Source, UnrecognisedError
 RETWEETED, QUOTED = "referenced_tweets.retweeted.id", "referenced_tweets.quoted.id"
 IDS = ("id", "author_id", RETWEETED, "retweeted_user_id", QUOTED, "quoted_user_id")
 OTHERS = ("created_at", "text", "public_metrics.retweet_count", "edit_history_tweet_ids")
+SPELLINGS = {simplified(name): name for name in IDS + OTHERS}
 
 
 def is_header(names: list[str]) -> bool:
-    return {"id", "author_id", RETWEETED} <= {name.lower() for name in names}
+    return {"id", "author_id", RETWEETED} <= {SPELLINGS.get(simplified(name)) for name in names}
 
 
 def read(source: Source, found: Found) -> None:
     header = find_header(source, is_header)
     if header is None:
         raise UnrecognisedError(f"{source.name} lacks twarc-csv's columns id, author_id and {RETWEETED}.")
-    rows = read_columns(source, found, header, [name for name in header.names if name.lower() in IDS + OTHERS])
-    rows = rows.rename(str.lower)
+    # Reversed, so that author_id wins over author.id, which comes later and simplifies to the same.
+    theirs = {SPELLINGS[key]: name for name in reversed(header.names) if (key := simplified(name)) in SPELLINGS}
+    rows = read_columns(source, found, header, list(theirs.values())).select("line", **theirs)
     rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in IDS + OTHERS if name not in rows.columns)
     rows = rows.select(
         "line",
         *(exact_ids(rows[name], f"column {name} of {source.name}") for name in IDS),
         "created_at",
         pl.col("text").str.replace_all("\\n", "\n", literal=True),
-        pl.col("public_metrics.retweet_count").cast(pl.Float64, strict=False).cast(pl.Int32, strict=False),
+        parse_counts(rows["public_metrics.retweet_count"]),
         pl.col("edit_history_tweet_ids").fill_null("").str.extract_all(r"\d+"),
     )
     for line, tweet, author, retweeted, retweetee, quoted, quotee, at, text, count, versions in rows.iter_rows():

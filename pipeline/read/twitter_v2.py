@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Raw, Struct
@@ -42,7 +42,7 @@ class Tweet(Struct, gc=False):
     """Also a reference to a tweet, which flattening fills in."""
 
     id: str | None = None
-    type: str | None = None
+    type: Literal["retweeted", "quoted", "replied_to"] | None = None
     author_id: str | None = None
     created_at: str | None = None
     text: str | None = None

@@ -5,6 +5,7 @@ import pytest
 
 from cassim.model.errors import CassimError
 from cassim.pipeline.ingest import ingest
+from cassim.pipeline.read.counts import parse_counts
 from cassim.pipeline.read.options import Options
 from cassim.pipeline.read.times import parse_times
 
@@ -145,3 +146,8 @@ def test_a_faulty_posts_table_is_never_passed_over(read):
         read("message_id,author_id\nm,a\n", "posts.csv")
     with pytest.raises(CassimError, match=r"No share in shares\.csv names a known post"):
         read("message_id,author_id,posted_at\nM,a,2024-01-01\n", "posts.csv")
+
+
+def test_counts():
+    written = pl.Series(["1200", "1,200", "1.200", " 1 200", "1200.0", "１２００", "1.5", "n/a", "-3"])
+    assert parse_counts(written).to_list() == [1200] * 6 + [None] * 3
