@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from dagster import AssetKey, DagsterInstance, Failure
-from dagster._core.errors import DagsterResourceFunctionError
+from dagster import AssetCheckSeverity, AssetKey, DagsterEventType, DagsterInstance, Failure
+from dagster._core.errors import DagsterAssetCheckFailedError, DagsterResourceFunctionError
 
 from cassim.assets.build import build_definitions
 from cassim.model.errors import CassimError
@@ -51,12 +51,22 @@ def materialize(settings: Settings, tables: Sequence[str] | None = None) -> Run:
     """Bring the named tables, or all, up to date."""
     job = build_definitions(settings).resolve_implicit_global_asset_job_def()
     selection = [AssetKey(table) for table in tables] if tables else None
-    try:
-        with DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
+    with DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
+        try:
             job.execute_in_process(QUIET, instance, asset_selection=selection)
-    except (Failure, DagsterResourceFunctionError) as error:
-        failure = error if isinstance(error, Failure) else error.user_exception
-        if not isinstance(failure, Failure):
-            raise
-        raise CassimError(failure.description) from None
+        except DagsterAssetCheckFailedError:
+            raise CassimError(failed_gate(instance)) from None
+        except (Failure, DagsterResourceFunctionError) as error:
+            failure = error if isinstance(error, Failure) else error.user_exception
+            if not isinstance(failure, Failure):
+                raise
+            raise CassimError(failure.description) from None
     return Run(Path(settings.out).expanduser())
+
+
+def failed_gate(instance: DagsterInstance) -> str | None:
+    """What the check that stopped the instance's only run said."""
+    (run_id,) = instance.get_run_ids()
+    entries = instance.all_logs(run_id, DagsterEventType.ASSET_CHECK_EVALUATION)
+    checks = (entry.get_dagster_event().asset_check_evaluation_data for entry in entries)
+    return next(each.description for each in checks if not each.passed and each.severity == AssetCheckSeverity.ERROR)

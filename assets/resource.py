@@ -4,13 +4,22 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from dagster import ConfigurableResource, Failure, InitResourceContext
+from dagster import (
+    AssetCheckExecutionContext,
+    AssetExecutionContext,
+    ConfigurableResource,
+    Failure,
+    InitResourceContext,
+)
 from pydantic import Field, create_model
 
 from cassim.model.errors import CassimError
 from cassim.pipeline.run.folder import claim, exclusively
 from cassim.pipeline.run.runner import Runner
 from cassim.pipeline.settings import Settings, check
+
+RESOURCE = "cassim"
+QUEUE_TAG = "cassim/queue"
 
 
 @contextmanager
@@ -38,6 +47,19 @@ class RunnerResource(ConfigurableResource):
                 claim(runner.out, runner.sources)
                 held.enter_context(exclusively(runner.out))
             yield runner
+
+
+def runner_of(context: AssetExecutionContext | AssetCheckExecutionContext) -> Runner:
+    return getattr(context.resources, RESOURCE)
+
+
+def run_config(settings: Settings) -> dict[str, Any]:
+    return {"resources": {RESOURCE: {"config": settings.model_dump()}}}
+
+
+def queue(name: str) -> dict[str, str]:
+    """Tags for a job: `cassim ui` starts one run of each queue at a time."""
+    return {QUEUE_TAG: name}
 
 
 def settings_resource(settings: Settings) -> ConfigurableResource:

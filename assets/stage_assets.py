@@ -6,11 +6,8 @@ from dagster import AssetExecutionContext, AssetsDefinition, AssetSpec, DataVers
 
 from cassim.assets.logs import forwarding_logs
 from cassim.assets.metadata import describe
-from cassim.assets.resource import plain_failures
-from cassim.pipeline.run.runner import Runner
+from cassim.assets.resource import RESOURCE, plain_failures, runner_of
 from cassim.pipeline.run.stage import Stage
-
-RESOURCE = "cassim"
 
 
 def stage_asset(stage: Stage) -> AssetsDefinition:
@@ -28,7 +25,7 @@ def stage_asset(stage: Stage) -> AssetsDefinition:
 
     @multi_asset(name=stage.name, specs=specs, required_resource_keys={RESOURCE}, can_subset=True)
     def materialize(context: AssetExecutionContext) -> Iterator[MaterializeResult]:
-        runner: Runner = getattr(context.resources, RESOURCE)
+        runner = runner_of(context)
         with plain_failures(), forwarding_logs(context.log):
             computed = runner.run(stage)
         version = DataVersion(runner.fingerprint(stage))

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from cassim.cli import forecasting, training
+from cassim.cli import forecasting, operations, training
 from cassim.model.errors import CassimError
 from cassim.model.progress import log
 
@@ -17,6 +17,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (training.run, forecasting.predict, training.ingest):
+    app.command()(command)
+for command in (operations.retrain, operations.models, operations.rollback, operations.ui):
     app.command()(command)
 
 

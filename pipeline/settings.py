@@ -44,7 +44,7 @@ class Checked(BaseModel):
             raise ValueError(f"choose from {', '.join(choices)}")
         return value
 
-    @field_validator("observe", "horizon", "profile_window", check_fields=False)
+    @field_validator("observe", "horizon", "profile_window", "settle", check_fields=False)
     @classmethod
     def is_a_duration(cls, value: str | None) -> str | None:
         if value is not None:
@@ -113,6 +113,12 @@ class Settings(Collecting):
     seed: int = setting(0, "The seed of everything random.", ge=0, lt=2**31)
     device: str = setting("auto", "Where networks run; `auto` takes CUDA when present.")
     previous: str | None = setting(None, "A version whose profiles and topics this run continues; retraining sets it.")
+    serve: bool = setting(True, "Serve the new version, as well as storing it.")
+    quality_gate: bool = setting(False, "Fail, and serve nothing new, if the model is worse than the naive forecaster.")
+
+    live: str | None = setting(None, "A folder that the UI's sensor watches, to forecast each file dropped there.")
+    settle: str = setting("1m", "How long a file must stay unchanged before a sensor acts on it.")
+    allow_simulated: bool = setting(False, "Let retraining and the sensors work from simulated data.")
 
     simulated_users: int = setting(2000, "Users in the simulated data.")
     simulated_messages: int = setting(2000, "Messages in the simulated data.")
@@ -122,6 +128,13 @@ class Settings(Collecting):
     def options(self) -> Options:
         values = {field.name: getattr(self, field.name) for field in fields(Options)}
         return Options(**values | {"without": tuple(self.without)})
+
+    def absolute(self) -> "Settings":
+        """The same settings, good in any working folder."""
+        names = ["data", "out", "live", "exclude_users", "embedding_cache"]
+        names += ["encoder"] if Path(self.encoder).expanduser().is_dir() else []
+        paths = {name: str(Path(path).expanduser().absolute()) for name in names if (path := getattr(self, name))}
+        return self.model_copy(update=paths)
 
 
 def parse_time(text: str) -> datetime:

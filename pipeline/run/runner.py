@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from collections.abc import Iterable
 from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
@@ -9,12 +10,13 @@ from typing import Any
 
 from cassim.model.errors import CassimError
 from cassim.model.progress import log
+from cassim.pipeline.collection import Collection
 from cassim.pipeline.ingest import source_files
 from cassim.pipeline.run import store
 from cassim.pipeline.run.folder import claim, exclusively
 from cassim.pipeline.run.stage import Stage
 from cassim.pipeline.run.stages import PRODUCER
-from cassim.pipeline.serve.versions import Version
+from cassim.pipeline.serve.versions import Version, named_version
 from cassim.pipeline.settings import Settings, parse_time
 from cassim.pipeline.sources import reading_arguments
 from cassim.pipeline.text.embed import encoder_identity
@@ -46,7 +48,7 @@ class Runner:
     def identity(self, name: str, stage: Stage) -> Any:
         """What stands for an argument in a fingerprint: for one that names files, their state."""
         if name == "data":
-            return [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in self.sources]
+            return file_states(self.sources)
         if name == "encoder":
             return encoder_identity(self.settings.encoder)
         if name == "previous":
@@ -75,8 +77,17 @@ class Runner:
             case "split_at":
                 return settings.compare_at and parse_time(settings.compare_at)
             case "previous":
-                return settings.previous and Version.open(self.out / "models" / settings.previous)
+                return self.previous
         return getattr(settings, name)
+
+    @cached_property
+    def previous(self) -> Version | None:
+        if not self.settings.previous:
+            return None
+        version = named_version(self.out, self.settings.previous)
+        if version.as_of > Collection.from_dict(self.load("collection")).end:
+            raise CassimError(f"{version.name} knows later data than this run does: choose an earlier --previous.")
+        return version
 
     def is_current(self, stage: Stage) -> bool:
         stamped = all(store.stamp_of(self.out / file) == self.fingerprint(stage) for file in stage.files)
@@ -105,6 +116,10 @@ class Runner:
                 store.write(self.out / file, value, self.fingerprint(stage))
             shutil.rmtree(self.out / "checkpoints" / stage.name, ignore_errors=True)
             return True
+
+
+def file_states(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
+    return [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
 
 
 def digest(*parts: object) -> str:

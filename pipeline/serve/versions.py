@@ -2,18 +2,23 @@
 
 import hashlib
 import json
-import shutil
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import xxhash
+from filelock import FileLock
 
 from cassim.model.errors import CassimError
+from cassim.model.files import replacing
 from cassim.model.forecaster import Forecaster, forecaster_class
+from cassim.model.names import FORECASTERS
 from cassim.model.options import Options
+from cassim.model.progress import log
 from cassim.model.storage import Arrays, world_from_arrays
 from cassim.model.world import World
 from cassim.pipeline.run import store
@@ -26,6 +31,7 @@ MANIFEST, POINTER = "manifest.json", "served.json"
 class Version:
     folder: Path
     manifest: dict[str, Any]
+    sound_files: set[str] = field(default_factory=set, compare=False)
 
     @staticmethod
     def open(folder: Path) -> "Version":
@@ -33,9 +39,9 @@ class Version:
         try:
             manifest = store.read(folder / MANIFEST)
             number, checksum = int(manifest["format"]), manifest.pop("checksum", None)
-        except FileNotFoundError:
-            raise CassimError(f"{folder} holds no trained model: give the --out folder of a finished run.") from None
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        except (FileNotFoundError, NotADirectoryError):
+            raise no_model(folder) from None
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise damaged(folder / MANIFEST) from None
         if number > FORMAT:
             raise CassimError(f"{folder} is in format {number}, and this cassim reads up to {FORMAT}: upgrade cassim.")
@@ -47,14 +53,21 @@ class Version:
     def name(self) -> str:
         return self.manifest["name"]
 
+    @property
+    def as_of(self) -> datetime:
+        """It knows nothing later."""
+        return datetime.fromisoformat(self.manifest["as_of"])
+
     def load(self, table: str) -> Any:
         file = next(file for file in self.manifest["files"] if Path(file).stem == table)
         return store.read(self.checked(file))
 
     def checked(self, file: str) -> Path:
         path = self.folder / file
-        if not path.is_file() or file_checksum(path) != self.manifest["files"][file]:
-            raise damaged(path)
+        if file not in self.sound_files:
+            if not path.is_file() or file_checksum(path) != self.manifest["files"][file]:
+                raise damaged(path)
+            self.sound_files.add(file)
         return path
 
     def verify(self) -> None:
@@ -74,10 +87,16 @@ class Version:
         return self.load("text_space")
 
     def forecaster(self, device: str) -> Forecaster:
-        options = self.manifest["options"]
-        return forecaster_class(self.manifest["model"])(
+        model, options = self.manifest["model"], self.manifest["options"]
+        if model not in FORECASTERS:
+            raise CassimError(f"{self.folder} holds the model {model}, which this cassim lacks: upgrade cassim.")
+        return forecaster_class(model)(
             Options(**options | {"without": tuple(options["without"]), "device": device}), self.load("weights")
         )
+
+
+def no_model(folder: Path) -> CassimError:
+    return CassimError(f"{folder} holds no trained model: give the --out folder of a finished run.")
 
 
 def damaged(path: Path) -> CassimError:
@@ -93,38 +112,109 @@ def manifest_checksum(manifest: dict[str, Any]) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(manifest, sort_keys=True).encode())
 
 
-def write_version(models: Path, manifest: dict[str, Any], files: dict[str, Any]) -> Version:
-    """Build the folder under a hidden name and then rename it, so that a version is whole or absent."""
+def write_version(out: Path, manifest: dict[str, Any], files: dict[str, Any]) -> Version:
     name = manifest["name"]
-    partial = models / ".partial"
-    shutil.rmtree(partial, ignore_errors=True)
-    for file, value in files.items():
-        store.write(partial / file, value, name)
-    manifest = {"format": FORMAT, **manifest, "files": {file: file_checksum(partial / file) for file in files}}
-    store.write(partial / MANIFEST, manifest | {"checksum": manifest_checksum(manifest)}, name)
-    return Version.open(partial.rename(models / name))
+    with replacing(out / "models" / name) as partial:
+        for file, value in files.items():
+            store.write(partial / file, value, name)
+        manifest = {"format": FORMAT, **manifest, "files": {file: file_checksum(partial / file) for file in files}}
+        store.write(partial / MANIFEST, manifest | {"checksum": manifest_checksum(manifest)}, name)
+    return Version.open(out / "models" / name)
 
 
-def list_versions(out: Path) -> list[Version]:
-    """Oldest first."""
-    versions = [Version.open(path.parent) for path in (out / "models").glob(f"[!.]*/{MANIFEST}")]
-    return sorted(versions, key=lambda version: version.manifest["created_at"])
+def version_names(out: Path) -> list[str]:
+    return sorted(folder.name for folder in (out / "models").glob("[!.]*") if folder.is_dir())
+
+
+def named_version(out: Path, name: str) -> Version:
+    if name not in version_names(out):
+        raise CassimError(f"{out} has no version called {name}: `cassim models` lists those to roll back to.")
+    version = Version.open(out / "models" / name)
+    if version.name != name:
+        raise CassimError(f"{version.folder} holds the version {version.name}: give the folder that name.")
+    return version
+
+
+def list_versions(out: Path) -> tuple[list[Version], list[str]]:
+    """The versions by the date of their data, and what is wrong with each that cannot be opened."""
+    versions, problems = [], []
+    for name in version_names(out):
+        try:
+            versions.append(named_version(out, name))
+        except CassimError as problem:
+            problems.append(str(problem))
+    return sorted(versions, key=lambda version: (version.as_of, version.manifest["created_at"])), problems
+
+
+class Pointer(NamedTuple):
+    version: str | None  # the served one
+    earlier: list[str]  # those served before it, the latest last
+    rolled_back: list[str]
+
+
+NOTHING_SERVED = Pointer(None, [], [])
+
+
+def read_pointer(out: Path) -> Pointer:
+    path = out / "models" / POINTER
+    try:
+        return Pointer(**store.read(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return NOTHING_SERVED
+    except (ValueError, TypeError, AttributeError):
+        raise CassimError(f"{path} is damaged: delete it, and name a version to `cassim rollback`.") from None
+
+
+def pointer_lock(out: Path) -> FileLock:
+    """Held only for a moment, so that a rollback need not wait for a training run."""
+    return FileLock(out / ".cassim.served.lock")
 
 
 def served_version(out: Path) -> Version | None:
-    pointer = out / "models" / POINTER
-    if not pointer.exists():
-        return None
-    if store.stamp_of(pointer) is None:
-        raise damaged(pointer)
-    return Version.open(out / "models" / store.read(pointer)["version"])
+    name = read_pointer(out).version
+    return named_version(out, name) if name else None
 
 
 def find_version(folder: Path) -> Version:
-    """The served version of an output folder, or the version that the folder itself is."""
-    return served_version(folder) or Version.open(folder)
-
-
-def promote(version: Version) -> None:
+    """The served version of an output folder, or the version that the folder itself is, checked to be whole."""
+    version = served_version(folder) or Version.open(folder)
     version.verify()
-    store.write(version.folder.parent / POINTER, {"version": version.folder.name}, version.name)
+    return version
+
+
+def promote(out: Path, version: Version, compared_with: str | None = None) -> None:
+    """Serve the version, unless that would undo a rollback or replace a version that it was not compared with."""
+    version.verify()
+    with pointer_lock(out):
+        served, earlier, rolled_back = read_pointer(out)
+        if version.name in rolled_back:
+            log.warning("%s is not served, because it was rolled back.", version.name)
+        elif compared_with and served not in (None, compared_with, version.name):
+            log.warning(
+                "%s is not served, because it was compared with %s and not %s.", version.name, compared_with, served
+            )
+        else:
+            point_at(out, version.name, [*earlier, served], rolled_back)
+
+
+def roll_back(out: Path, name: str | None = None) -> Version:
+    """Serve the named version, or the one that was served before this one."""
+    if not version_names(out):
+        raise no_model(out)
+    with pointer_lock(out):
+        served, earlier, rolled_back = read_pointer(out)
+        if not (name or earlier):
+            raise CassimError("No version was served before this one: name one that `cassim models` lists.")
+        version = named_version(out, name or earlier[-1])
+        version.verify()
+        if version.name in earlier:
+            position = earlier.index(version.name)
+            point_at(out, version.name, earlier[:position], [*rolled_back, *earlier[position:], served])
+        else:
+            point_at(out, version.name, [*earlier, served], rolled_back)
+    return version
+
+
+def point_at(out: Path, name: str, earlier: Sequence[str | None], rolled_back: Sequence[str | None]) -> None:
+    others = ([each for each in names if each and each != name] for names in (earlier, rolled_back))
+    store.write(out / "models" / POINTER, Pointer(name, *others)._asdict(), name)

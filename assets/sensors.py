@@ -1,0 +1,114 @@
+"""Acting on new files: ingesting those in the data folder, and forecasting those in the live folder."""
+
+import json
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from dagster import (
+    AssetSelection,
+    DefaultSensorStatus,
+    JobDefinition,
+    OpExecutionContext,
+    RunRequest,
+    SensorDefinition,
+    SensorEvaluationContext,
+    SkipReason,
+    define_asset_job,
+    in_process_executor,
+    job,
+    op,
+    sensor,
+)
+
+from cassim.assets.checks import profile_staleness
+from cassim.assets.logs import forwarding_logs
+from cassim.assets.resource import plain_failures, queue, run_config
+from cassim.model.errors import CassimError
+from cassim.pipeline.durations import parse_duration
+from cassim.pipeline.ingest import source_files
+from cassim.pipeline.run.runner import digest, file_states
+from cassim.pipeline.serve.drops import UNFINISHED, forecast_drop, list_drops
+from cassim.pipeline.serve.retraining import NO_DATA, continue_served
+from cassim.pipeline.serve.versions import served_version
+from cassim.pipeline.settings import Settings
+
+ingest_and_embed = define_asset_job(
+    "ingest_and_embed",
+    AssetSelection.groups("input") | AssetSelection.assets("embeddings") | AssetSelection.checks(profile_staleness),
+    run_tags=queue("assets"),
+)
+
+
+def newly_settled(context: SensorEvaluationContext, watched: dict[str, list[Path]], settle: str) -> dict[str, str]:
+    """A run key for each name whose files have just completed `settle` without a change.
+
+    Only the sensor's own earlier look counts, because copying tools set a file's times as they please.
+    """
+    before, after, settled, now = json.loads(context.cursor or "{}"), {}, {}, time.time()
+    for name, paths in watched.items():
+        with suppress(CassimError, FileNotFoundError):  # still empty, or being moved
+            files = [file for path in paths for file in source_files(str(path))]
+            state = digest(file_states(files))
+            unchanged = before.get(name, {}).get("state") == state
+            seen = after[name] = before[name] if unchanged else {"state": state, "since": now, "done": False}
+            is_whole = not any(file.suffix in UNFINISHED for file in files)
+            if is_whole and not seen["done"] and now - seen["since"] >= parse_duration(settle).total_seconds():
+                seen["done"] = True
+                settled[name] = digest(state, seen["since"])
+    context.update_cursor(json.dumps(after))
+    return settled
+
+
+def data_sensor(settings: Settings) -> SensorDefinition:
+    @sensor(job=ingest_and_embed, default_status=DefaultSensorStatus.RUNNING)
+    def new_data(context: SensorEvaluationContext) -> RunRequest | SkipReason:
+        """Ingests the data when its files change, and embeds the texts that are new."""
+        with plain_failures():
+            current = continue_served(settings)
+        if current.data is None and not settings.allow_simulated:
+            return SkipReason(NO_DATA)
+        settled = newly_settled(context, {"data": [Path(current.data)] if current.data else []}, settings.settle)
+        if not settled:
+            return SkipReason(f"{current.data or 'The simulated data'} has no new files that are wholly written.")
+        return RunRequest(settled["data"], run_config(current))
+
+    return new_data
+
+
+def forecast_job(settings: Settings) -> JobDefinition:
+    """Not an asset, so that it needs no lock on the output folder, and runs during a retraining too."""
+
+    @op(config_schema={"drop": str})
+    def forecast(context: OpExecutionContext) -> None:
+        with plain_failures(), forwarding_logs(context.log):
+            context.log.info(f"The forecasts are in {forecast_drop(settings, context.op_config['drop'])}")
+
+    @job(executor_def=in_process_executor, run_tags=queue("forecasts"))
+    def forecast_live_file() -> None:
+        """Forecasts one file or subfolder of the live folder with the served version."""
+        forecast()
+
+    return forecast_live_file
+
+
+def live_sensor(settings: Settings) -> SensorDefinition:
+    @sensor(job=forecast_job(settings), default_status=DefaultSensorStatus.RUNNING)
+    def live_files(context: SensorEvaluationContext) -> list[RunRequest] | SkipReason:
+        """Forecasts each file or subfolder that is dropped in the live folder."""
+        if settings.live is None:
+            return SkipReason("No live folder is set: give --live or CASSIM_LIVE.")
+        out = Path(settings.out).expanduser()
+        with plain_failures():
+            served, drops = served_version(out), list_drops(Path(settings.live).expanduser(), out)
+        if served is None:
+            return SkipReason("No version is served yet.")
+        if served.manifest["metrics"]["simulated"] and not settings.allow_simulated:
+            return SkipReason(f"{served.name} was trained on simulated data: set allow_simulated to forecast with it.")
+        requests = [
+            RunRequest(key, {"ops": {"forecast": {"config": {"drop": name}}}})
+            for name, key in newly_settled(context, drops, settings.settle).items()
+        ]
+        return requests or SkipReason(f"{settings.live} has no new files that are wholly written.")
+
+    return live_files

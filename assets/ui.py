@@ -1,0 +1,113 @@
+"""Dagster's web server and daemon for one output folder."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from dagster import DagsterInstance, DagsterRunStatus, RunsFilter
+from filelock import FileLock, Timeout
+
+from cassim.assets.resource import QUEUE_TAG
+from cassim.model.errors import CassimError
+from cassim.model.files import replacing
+from cassim.model.progress import log
+from cassim.pipeline.run.folder import claim
+from cassim.pipeline.run.runner import Runner
+from cassim.pipeline.serve.retraining import continue_served
+from cassim.pipeline.settings import Settings
+
+HOST = "127.0.0.1"
+PATIENCE_SECONDS = 20  # for Dagster to stop by itself
+HEADER = "# Written by cassim ui at every start.\n"
+INSTANCE = f"""\
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+concurrency:
+  runs:
+    tag_concurrency_limits:
+      - key: {QUEUE_TAG}
+        value:
+          applyLimitPerUniqueValue: true
+        limit: 1
+"""
+
+
+def serve_ui(given: Settings, port: int) -> None:
+    """Run until Ctrl-C or SIGTERM, with the served version's settings under the given ones."""
+    settings = continue_served(given).absolute()
+    runner = Runner(settings)
+    require_free(port)
+    claim(runner.out, runner.sources)
+    home = runner.out / "dagster"
+    if settings.data is None:
+        log.info("No data was given, so materializing uses simulated tweets.")
+    try:
+        with FileLock(runner.out / ".cassim.ui.lock", blocking=False):
+            write_home(home, settings)
+            close_interrupted_runs(home)
+            log.info("Starting the UI at http://%s:%s; Ctrl-C stops it.", HOST, port)
+            run_dagster(home, port)
+    except Timeout:
+        raise CassimError(f"Another cassim ui is already running for {runner.out}: use it, or stop it first.") from None
+
+
+def require_free(port: int) -> None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        raise CassimError(
+            f"Cannot listen on port {port} ({os.strerror(error.errno or 0)}): choose another --port."
+        ) from None
+
+
+def write_home(home: Path, settings: Settings) -> None:
+    values = settings.model_dump(exclude_unset=True, exclude_none=True)
+    toml = "".join(f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in values.items())
+    for path, text in {home / "dagster.yaml": INSTANCE, home / "settings.toml": toml}.items():
+        if path.exists() and not path.read_bytes().startswith(HEADER.encode()):
+            raise CassimError(f"{path} was not written by cassim: move it away, or choose another --out.")
+        with replacing(path) as partial:
+            partial.write_text(HEADER + text, encoding="utf-8")
+
+
+def close_interrupted_runs(home: Path) -> None:
+    """A run that died with the last server would otherwise keep its place at the head of the queue for good."""
+    unfinished = RunsFilter(statuses=[DagsterRunStatus.STARTING, DagsterRunStatus.STARTED, DagsterRunStatus.CANCELING])
+    with DagsterInstance.from_config(str(home)) as instance:
+        for run in instance.get_runs(unfinished):
+            instance.report_run_failed(run, "The server stopped during this run. Re-execute it, and it resumes.")
+
+
+def run_dagster(home: Path, port: int) -> None:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("CASSIM_")} | {
+        "CASSIM_CONFIG": str(home / "settings.toml"),
+        "DAGSTER_HOME": str(home),
+        "DAGSTER_DISABLE_TELEMETRY": "1",
+        "DAGSTER_SCHEDULE_GRPC_TIMEOUT_SECONDS": "3600",  # the schedule reads the data if the sensor has not yet
+    }
+    command = [sys.executable, "-m", "dagster", "dev", "--module-name", "cassim.assets.definitions"]
+    command += ["--host", HOST, "--port", str(port), "--log-level", "warning"]
+    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    for stop in stops:  # SIGINT too: a script's background job starts with it ignored, and Dagster would inherit that
+        signal.signal(stop, signal.default_int_handler)
+    # Started in our own folder, because Dagster imports from its working folder and reads any .env file there.
+    server = subprocess.Popen(command, cwd=home, env=environment, stdin=subprocess.DEVNULL, start_new_session=True)
+    try:
+        server.wait()
+        raise CassimError("Dagster stopped unexpectedly: its messages above say why.")
+    except KeyboardInterrupt:
+        log.info("Stopping.")
+        server.send_signal(signal.SIGINT)
+        with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+            server.wait(PATIENCE_SECONDS)
+    finally:
+        with suppress(ProcessLookupError):  # runs outlive Dagster's server, and are safe to kill
+            os.killpg(server.pid, signal.SIGKILL)
+        server.wait()

@@ -1,0 +1,95 @@
+"""The verbs that keep a model in service."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from cassim.cli.flags import Config, with_flags
+from cassim.pipeline.settings import Settings, gather
+
+Data = Annotated[str | None, Argument(help="A file, folder or glob; by default the served version's.")]
+Out = Annotated[str | None, Option(help="The output folder of the runs.")]
+
+
+def output_folder(out: str | None, config: Path | None) -> Path:
+    return Path(gather(Settings, config, out=out).out).expanduser()
+
+
+@with_flags(Settings)
+def retrain(data: Data = None, config: Config = None, **flags: Any) -> None:
+    """Retrain on new data, as the schedule does. Settings default to the served version's; --as-of replays the past."""
+    given = gather(Settings, config, data=data, **flags)
+
+    from cassim.pipeline.serve.retraining import NothingNew, plan_retraining
+    from cassim.pipeline.serve.versions import read_pointer
+
+    try:
+        settings = plan_retraining(given)
+    except NothingNew as reason:
+        typer.echo(reason)
+        return
+
+    from cassim.assets.launch import materialize
+    from cassim.cli.results import print_results
+    from cassim.pipeline.run import store
+
+    run = materialize(settings)
+    print_results(run)
+    typer.echo(store.read(run.out / "comparison.json")["verdict"])
+    name = store.read(run.out / "served_model.json")["version"]
+    if read_pointer(run.out).version == name:
+        typer.echo(f"Now serving {name}.")
+    else:
+        typer.echo(f"{name} is stored but not served; `cassim rollback {name}` would serve it.")
+
+
+def models(out: Out = None, config: Config = None) -> None:
+    """List the stored versions, with their test scores."""
+    from cassim.pipeline.serve.versions import list_versions, no_model, read_pointer
+
+    folder = output_folder(out, config)
+    versions, problems = list_versions(folder)
+    if not versions and not problems:
+        raise no_model(folder)
+    pointer = read_pointer(folder)
+    states = dict.fromkeys(pointer.rolled_back, "rolled back") | {pointer.version: "served"}
+    rows = [["version", "model", "MSLE", "MAP@100", "previous", "state"]]
+    for version in versions:
+        metrics, previous = version.manifest["metrics"], version.manifest["settings"]["previous"]
+        scores = [metrics["scores"][metrics["model"]].get(name) for name in ("msle", "map100")]
+        notes = [states.get(version.name), "simulated data" if metrics["simulated"] else None]
+        figures = ["-" if score is None else f"{score:.3f}" for score in scores]
+        rows.append([version.name, metrics["model"], *figures, previous or "-", ", ".join(filter(None, notes))])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    for problem in problems:
+        typer.echo(problem)
+
+
+def rollback(
+    version: Annotated[str | None, Argument(help="A version; by default the one served before this one.")] = None,
+    out: Out = None,
+    config: Config = None,
+) -> None:
+    """Serve an earlier version again."""
+    from cassim.pipeline.serve.versions import roll_back
+
+    typer.echo(f"Now serving {roll_back(output_folder(out, config), version).name}.")
+
+
+@with_flags(Settings)
+def ui(
+    data: Data = None,
+    port: Annotated[int, Option(help="The port on 127.0.0.1.", min=1, max=65535)] = 3000,
+    config: Config = None,
+    **flags: Any,
+) -> None:
+    """Start the Dagster UI, with the schedule and the sensors running. Settings default to the served version's."""
+    settings = gather(Settings, config, data=data, **flags)
+
+    from cassim.assets.ui import serve_ui
+
+    serve_ui(settings, port)

@@ -1,0 +1,3 @@
+# Dagster's own commands read this when they are run from this folder without DAGSTER_HOME.
+telemetry:
+  enabled: false

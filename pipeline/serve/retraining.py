@@ -1,0 +1,83 @@
+"""Deciding whether a retraining is due, from which version it goes on, and with what settings."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from cassim.model.errors import CassimError
+from cassim.pipeline.collection import Collection
+from cassim.pipeline.ingest import ingest
+from cassim.pipeline.run.runner import Runner
+from cassim.pipeline.serve.versions import Version, list_versions, read_pointer, served_version
+from cassim.pipeline.settings import Settings, check, parse_time
+from cassim.pipeline.sources import reading_arguments
+
+NOT_INHERITED = {"out", "as_of", "previous", "serve", "allow_simulated", "device"}
+NO_DATA = "No data is set: give DATA or CASSIM_DATA, or ask for simulated data with the allow_simulated setting."
+
+
+class NothingNew(Exception):
+    """Why no retraining is due. It is not a failure."""
+
+
+def continue_served(given: Settings) -> Settings:
+    """The served version's settings, under those that were given."""
+    served = served_version(Path(given.out).expanduser())
+    stored = served.manifest["settings"] if served else {}
+    inherited = {name: stored[name] for name in (stored.keys() & Settings.model_fields.keys()) - NOT_INHERITED}
+    return check(Settings, inherited | given.model_dump(exclude_unset=True))
+
+
+def plan_retraining(given: Settings) -> Settings:
+    """The settings of the run that retrains as of `given.as_of`, or on everything. Raises `NothingNew` if none is due.
+
+    A date before the served version's is a replay: it goes on from an earlier version, and is stored but not served.
+    """
+    settings, out = continue_served(given), Path(given.out).expanduser()
+    if settings.data is None and not settings.allow_simulated:
+        raise CassimError(NO_DATA)
+    served = served_version(out)
+    if served is None and settings.data is None:
+        return settings
+
+    times, end = read_times(settings.model_copy(update={"as_of": None}))
+    asked = parse_time(settings.as_of) if settings.as_of else end
+    # Silence after the data's end is not knowledge: unfinished cascades would pass for finished small ones.
+    as_of = min(end, asked.replace(tzinfo=asked.tzinfo or ZoneInfo(settings.timezone)).astimezone(UTC))
+    is_replay = served is not None and served.as_of > as_of
+    previous = latest_until(out, as_of) if is_replay else served
+    if is_replay and as_of == end:
+        raise NothingNew(f"No new data: it ends at {end:%Y-%m-%d %H:%M} UTC, before the served version's does.")
+    if previous and not times.is_between(previous.as_of, as_of, closed="right").any():
+        raise NothingNew(f"No new data up to {as_of:%Y-%m-%d %H:%M} UTC since version {previous.name}.")
+
+    windows = served.manifest["windows"] if served else {}
+    return settings.model_copy(
+        update={name: getattr(settings, name) or window for name, window in windows.items()}
+        | {
+            "as_of": as_of.isoformat() if as_of < end else None,
+            "previous": previous.name if previous else None,
+            "serve": settings.serve and not is_replay,
+        }
+    )
+
+
+def latest_until(out: Path, as_of: datetime) -> Version | None:
+    """The newest version that knows nothing later, and was not rolled back."""
+    versions, _ = list_versions(out)
+    rolled_back = read_pointer(out).rolled_back
+    return next((each for each in reversed(versions) if each.as_of <= as_of and each.name not in rolled_back), None)
+
+
+def read_times(settings: Settings) -> tuple[pl.Series, datetime]:
+    """The time of each event, and the collection's end: from the output folder if the data is already ingested."""
+    runner = Runner(settings)
+    try:
+        posts, shares, collection = (runner.load(table, lazy=True) for table in ("posts", "shares", "collection"))
+    except CassimError:
+        found = ingest(settings.data or str(runner.out / "simulated"), **reading_arguments(settings))
+        posts, shares, collection = found.posts.lazy(), found.shares.lazy(), found.collection
+    times = pl.concat([posts.select(time="posted_at"), shares.select(time="shared_at")]).collect()["time"]
+    return times, Collection.from_dict(collection).end
