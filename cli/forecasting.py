@@ -62,4 +62,4 @@ def predict(
         typer.echo(f"  {count:,} flagged: {flag}")
     if add_adopters:
         typer.echo("size_change is the model's estimate, not a causal claim.")
-    typer.echo(f"The forecasts are in {out}")
+    typer.echo(f"The forecasts and forecast.html are in {out}")

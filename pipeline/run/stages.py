@@ -10,6 +10,8 @@ from cassim.pipeline.cascades import index_cascades, list_users
 from cassim.pipeline.evaluation import evaluate
 from cassim.pipeline.graph import build_social_graph, latest_view
 from cassim.pipeline.profiles import pretrain_profiles
+from cassim.pipeline.report import drawing
+from cassim.pipeline.report.report import write_report
 from cassim.pipeline.run.stage import Stage
 from cassim.pipeline.serve.release import compare_with_previous, release
 from cassim.pipeline.serve.versions import POINTER, Version
@@ -114,6 +116,12 @@ STAGES = (
             "metrics.json": "The model's scores on the test messages, beside the naive forecaster's.",
         },
     ),
+    Stage("report", drawing.draw_cascades, {"figures/cascade_figures.json": "Cascade sizes, growth and the split."}),
+    Stage("report", drawing.draw_topics, {"figures/topic_figures.json": "The topic map."}),
+    Stage("report", drawing.draw_users, {"figures/user_figures.json": "Users' interests, patterns and roles."}),
+    Stage("report", drawing.draw_training, {"figures/training_figures.json": "The training curves."}),
+    Stage("report", drawing.draw_results, {"figures/result_figures.json": "Forecasts, errors and calibration."}),
+    Stage("report", write_report, {"report.html": "The answer, every figure and the methods, on one page."}),
     Stage("results", compare_with_previous, {"comparison.json": "How a retrained model does against the served one."}),
     Stage(
         "results",

@@ -18,6 +18,7 @@ from cassim.model.metrics import set_sizes
 from cassim.model.ragged import Array
 from cassim.pipeline.cascades import list_adoptions, positions
 from cassim.pipeline.ingest import Ingested, ingest, ingest_frames
+from cassim.pipeline.report.forecast import forecast_page
 from cassim.pipeline.run import store
 from cassim.pipeline.serve.live import observe_live
 from cassim.pipeline.serve.versions import find_version
@@ -35,7 +36,12 @@ class Forecasts:
     about: dict[str, Any]  # the version, its windows and threshold, and the rows that reading skipped
 
     def write(self, out: Path) -> None:
-        files = {"sizes.parquet": self.sizes, "adopters.parquet": self.adopters, "reasons.parquet": self.reasons}
+        files = {
+            "sizes.parquet": self.sizes,
+            "adopters.parquet": self.adopters,
+            "reasons.parquet": self.reasons,
+            "forecast.html": forecast_page(self.sizes, self.adopters, self.posts, self.about),
+        }
         for file in files:
             store.refuse_foreign(out / file)
         for file, value in files.items():

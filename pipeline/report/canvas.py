@@ -1,0 +1,112 @@
+"""What all figures share: the style, the axes, and the way to disk."""
+
+import io
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib.style
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
+
+from cassim.pipeline.run import store
+
+# Okabe and Ito's palette, which people with any common colour blindness can tell apart.
+BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9", "#CC79A7"
+INK, GREY, PALE = "#222222", "#707070", "#D4D4D4"
+WIDTH = 8.6  # inches
+POINTS = 3000  # the most dots in one figure
+STYLE = {
+    "svg.fonttype": "none",  # text stays text, so the viewer's fonts draw every script
+    "svg.hashsalt": "cassim",
+    "text.parse_math": False,
+    "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans", "sans-serif"],
+    "font.size": 9.5,
+    "text.color": INK,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.axisbelow": True,
+    "grid.color": "#ECECEC",
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "legend.frameon": False,
+    "lines.markersize": 5,
+}
+
+
+class Figure(NamedTuple):
+    title: str
+    caption: str  # also shown as Markdown, so it never holds users' text
+    numbers: pl.DataFrame
+    canvas: Canvas
+
+
+def panels(height: float, columns: int = 1, rows: int = 1, **layout: Any) -> tuple[Canvas, list[Axes]]:
+    canvas = Canvas((WIDTH, height), layout="constrained")
+    return canvas, list(canvas.subplots(rows, columns, squeeze=False, **layout).flat)
+
+
+def legend_above(canvas: Canvas, axes: Axes) -> None:
+    canvas.legend(*axes.get_legend_handles_labels(), loc="outside upper left", ncols=7)
+
+
+def mark_logarithmic(axis: Axis) -> None:
+    """Plain numbers on a logarithmic axis that already has its data."""
+    low, high = axis.get_view_interval()
+    steps = (1,) if high > 300 * low else (1, 2, 5) if high > 8 * low else range(1, 10)
+    axis.set_major_locator(LogLocator(subs=tuple(steps), numticks=9))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+
+
+def mark_percent(axis: Axis) -> None:
+    axis.set_major_formatter(PercentFormatter(1))
+
+
+def model_style(model: str) -> dict[str, Any]:
+    """The naive forecaster is always grey squares, and the model blue dots."""
+    return {"color": GREY, "marker": "s"} if model == "naive" else {"color": BLUE, "marker": "o", "zorder": 3}
+
+
+def sample_rows(table: pl.DataFrame, most: int, seed: int) -> pl.DataFrame:
+    return table if len(table) <= most else table.sample(most, seed=seed)
+
+
+def save_figures(
+    folder: Path, fingerprint: str, source: str, **drawings: Callable[[], Figure | None]
+) -> dict[str, Any]:
+    """Write NAME.svg and NAME.parquet for each drawing, or remove the old ones where there is nothing to draw.
+
+    Returns the title, caption and SVG of those drawn, by name.
+    """
+    drawn = {}
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # matplotlib only measures the text
+        for name, draw in drawings.items():
+            picture, numbers = folder / f"{name}.svg", folder / f"{name}.parquet"
+            if figure := draw():
+                drawn[name] = {"title": figure.title, "caption": figure.caption, "svg": to_svg(figure, source)}
+                store.write(numbers, figure.numbers, fingerprint)
+                store.write(picture, drawn[name]["svg"], fingerprint)
+            else:
+                for stale in filter(store.stamp_of, (picture, numbers)):
+                    stale.unlink()
+    return drawn
+
+
+def to_svg(figure: Figure, source: str) -> str:
+    figure.canvas.supxlabel(source, x=0.995, ha="right", fontsize=7.5, color=GREY)
+    text = io.StringIO()
+    metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"]) | {"Title": figure.title}
+    figure.canvas.savefig(text, format="svg", metadata=metadata)
+    # The fingerprint goes first in the file, and nothing may come before an XML declaration.
+    return text.getvalue()[text.getvalue().index("<svg") :]

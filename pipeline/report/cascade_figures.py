@@ -1,0 +1,134 @@
+"""How large the cascades are, how they grow, and how the protocol splits them."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator
+
+from cassim.model.ragged import Array
+from cassim.pipeline.durations import MICROSECOND, parse_duration
+from cassim.pipeline.report.canvas import (
+    BLUE,
+    GREEN,
+    INK,
+    ORANGE,
+    PALE,
+    PURPLE,
+    SKY,
+    VERMILION,
+    Figure,
+    legend_above,
+    mark_logarithmic,
+    mark_percent,
+    panels,
+    sample_rows,
+)
+from cassim.pipeline.tables import TIME
+
+ROLE_COLOURS = {
+    "history": PALE,
+    "train": BLUE,
+    "validation": SKY,
+    "test": VERMILION,
+    "later": ORANGE,
+    "unused": PURPLE,
+    "flawed": GREEN,
+}
+AGE_TICKS = ("1s", "10s", "1m", "10m", "1h", "6h", "1d", "7d", "30d", "90d", "1y", "3y", "10y", "30y")
+GROWTH_SAMPLE = 2000
+STEPS = 60
+
+
+def cascade_sizes(splits: pl.DataFrame, plan: dict[str, Any]) -> Figure:
+    finished = splits.filter("finished")
+    canvas, (axes,) = panels(3)
+    curves = []
+    for column, window, look in (("size", "horizon", {"color": BLUE}), ("observed", "observe", {"color": ORANGE})):
+        sizes = np.sort(finished[column].to_numpy())
+        steps = np.unique(np.geomspace(1, sizes[-1], 200).round().astype(int))
+        reached = 1 - np.searchsorted(sizes, steps) / len(sizes)
+        line = "-" if window == "horizon" else "--"
+        axes.loglog(steps, reached, line, drawstyle="steps-pre", label=f"at {plan[window]} ({window})", **look)
+        curves.append(pl.DataFrame({"age": plan[window], "size": steps, "share_at_least": reached}))
+    axes.set(xlabel="size (users)", ylabel="messages at least this large")
+    mark_logarithmic(axes.xaxis)
+    mark_logarithmic(axes.yaxis)
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.6g}%")
+    axes.grid()
+    legend_above(canvas, axes)
+    caption = f"The {len(finished):,} messages whose horizon has passed. Both axes are logarithmic."
+    return Figure("Cascade sizes", caption, pl.concat(curves), canvas)
+
+
+def cascade_growth(cascades: pl.LazyFrame, splits: pl.DataFrame, plan: dict[str, Any], seed: int) -> Figure:
+    messages = sample_rows(splits.with_row_index("message").filter("scored"), GROWTH_SAMPLE, seed)["message"]
+    ages = growth_ages(plan)
+    sizes = sizes_by_age(cascades, messages, ages)
+    low, median, high = np.quantile(sizes / sizes[:, -1:], [0.25, 0.5, 0.75], axis=0)
+    canvas, (axes,) = panels(3)
+    axes.plot(ages, median, color=BLUE, label="median")
+    axes.fill_between(ages, low, high, color=BLUE, alpha=0.15, linewidth=0, label="middle half of the messages")
+    axes.set(xlabel="age", ylabel="share of the final size", ylim=(0, 1.03))
+    mark_ages(axes, ages)
+    mark_percent(axes.yaxis)
+    for window in ("observe", "horizon"):
+        age = plan["microseconds"][window]
+        axes.axvline(age, color=INK, linestyle=":", linewidth=1)
+        axes.annotate(f"{window} {plan[window]}", (age, 0), (-4, 5), textcoords="offset points", ha="right")
+    legend_above(canvas, axes)
+    seen = median[np.searchsorted(ages, plan["microseconds"]["observe"])]
+    caption = (
+        f"{len(messages):,} scored messages. When it is forecast, the median one has {seen:.0%} of its final size."
+    )
+    numbers = {"age": pl.Series(ages).cast(pl.Duration("us")), "quartile_1": low, "median": median, "quartile_3": high}
+    return Figure("Growth over time", caption, pl.DataFrame(numbers), canvas)
+
+
+def timeline(splits: pl.DataFrame, plan: dict[str, Any]) -> Figure:
+    times = plan["microseconds"]
+    edges = np.linspace(times["start"], times["end"], STEPS + 1).astype(np.int64)
+    dates = edges.astype("datetime64[us]")
+    canvas, (axes,) = panels(2.6)
+    below, bars = np.zeros(STEPS, int), []
+    for role, colour in ROLE_COLOURS.items():
+        posted = splits.filter(role=role)["posted_at"].dt.epoch("us").to_numpy()
+        messages, _ = np.histogram(posted, edges)
+        if messages.any():
+            axes.stairs(below + messages, dates, baseline=below, fill=True, color=colour, linewidth=0, label=role)
+        bars.append(pl.DataFrame({"role": role, "from": pl.Series(edges[:-1]).cast(TIME), "messages": messages}))
+        below = below + messages
+    caption = "Messages by the time of posting and their role."
+    if plan["protocol"] == "time":
+        axes.axvline(np.datetime64(times["fit_end"], "us"), color=INK, linestyle=":", linewidth=1)  # type: ignore[arg-type]
+        caption += " The scored model saw nothing after the dotted line."
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.set_ylabel("messages")
+    legend_above(canvas, axes)
+    return Figure("Training and test messages", caption, pl.concat(bars), canvas)
+
+
+def growth_ages(plan: dict[str, Any]) -> Array:
+    """Ages in microseconds, evenly spread on a logarithmic axis, with both windows among them."""
+    observe, horizon = plan["microseconds"]["observe"], plan["microseconds"]["horizon"]
+    return np.union1d(np.geomspace(max(observe / 30, 1), horizon, STEPS)[:-1].astype(np.int64), [observe, horizon])
+
+
+def sizes_by_age(cascades: pl.LazyFrame, messages: pl.Series, ages: Array) -> Array:
+    """[messages, ages], in the order given."""
+    wanted = pl.LazyFrame({"message": messages.cast(pl.Int32)}).with_row_index("row")
+    adoptions = cascades.filter(pl.col("delay") <= ages[-1]).join(wanted, on="message").select("row", "delay")
+    row, delay = (column.to_numpy() for column in adoptions.collect(engine="streaming"))
+    gained = np.bincount(row * len(ages) + np.searchsorted(ages, delay), minlength=len(messages) * len(ages))
+    return gained.reshape(len(messages), -1).cumsum(axis=1)
+
+
+def mark_ages(axes: Axes, ages: Array, every: int = 1) -> None:
+    ticks = {parse_duration(name) // MICROSECOND: name for name in AGE_TICKS}
+    shown = [age for age in ticks if ages[0] <= age <= ages[-1]][::-every]
+    axes.set_xscale("log")
+    axes.set_xticks(shown, [ticks[age] for age in shown])
+    axes.minorticks_off()

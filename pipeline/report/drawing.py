@@ -1,0 +1,115 @@
+"""The stages that draw figures. Each imports matplotlib only when it runs, and reads only what its figures show."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from cassim.model.storage import Arrays
+from cassim.pipeline.report.labels import name_source
+
+FOLDER = "figures"
+Figures = dict[str, dict[str, str]]  # by name: title, caption and svg
+
+
+def draw_cascades(
+    cascades: pl.LazyFrame,
+    splits: pl.DataFrame,
+    plan: dict[str, Any],
+    collection: dict[str, Any],
+    *,
+    seed: int,
+    out: Path,
+    fingerprint: str,
+) -> Figures:
+    from cassim.pipeline.report import canvas, cascade_figures
+
+    return canvas.save_figures(
+        out / FOLDER,
+        fingerprint,
+        name_source(collection["source"]),
+        cascade_sizes=lambda: cascade_figures.cascade_sizes(splits, plan),
+        cascade_growth=lambda: cascade_figures.cascade_growth(cascades, splits, plan, seed),
+        timeline=lambda: cascade_figures.timeline(splits, plan),
+    )
+
+
+def draw_topics(
+    message_topics: pl.DataFrame,
+    topics: pl.DataFrame,
+    collection: dict[str, Any],
+    *,
+    seed: int,
+    out: Path,
+    fingerprint: str,
+) -> Figures:
+    from cassim.pipeline.report import canvas, maps
+
+    source = name_source(collection["source"])
+    return canvas.save_figures(
+        out / FOLDER, fingerprint, source, topic_map=lambda: maps.topic_map(message_topics, topics, seed)
+    )
+
+
+def draw_users(
+    preferences: pl.LazyFrame,
+    patterns: pl.LazyFrame,
+    user_roles: pl.LazyFrame,
+    analysis: dict[str, Any],
+    topics: pl.DataFrame,
+    collection: dict[str, Any],
+    *,
+    seed: int,
+    out: Path,
+    fingerprint: str,
+) -> Figures:
+    from cassim.pipeline.report import canvas, maps, user_figures
+
+    return canvas.save_figures(
+        out / FOLDER,
+        fingerprint,
+        name_source(collection["source"]),
+        user_map=lambda: maps.user_map(preferences, topics, seed),
+        interests=lambda: user_figures.interests(analysis),
+        susceptibility_patterns=lambda: user_figures.pattern_against_nulls(patterns, "SP"),
+        influence_patterns=lambda: user_figures.pattern_against_nulls(patterns, "IP"),
+        leading_users=lambda: user_figures.leading_users(user_roles, topics),
+    )
+
+
+def draw_training(trained_model: Arrays, collection: dict[str, Any], *, out: Path, fingerprint: str) -> Figures:
+    from cassim.pipeline.report import canvas, score_figures
+
+    source = name_source(collection["source"])
+    return canvas.save_figures(
+        out / FOLDER, fingerprint, source, training_curves=lambda: score_figures.training_curves(trained_model)
+    )
+
+
+def draw_results(
+    test_scores: pl.DataFrame,
+    calibration: pl.DataFrame,
+    metrics: dict[str, Any],
+    cascades: pl.LazyFrame,
+    splits: pl.DataFrame,
+    plan: dict[str, Any],
+    message_topics: pl.DataFrame,
+    topics: pl.DataFrame,
+    *,
+    seed: int,
+    out: Path,
+    fingerprint: str,
+) -> Figures:
+    from cassim.pipeline.report import canvas, forecast_figures, score_figures
+
+    return canvas.save_figures(
+        out / FOLDER,
+        fingerprint,
+        name_source(metrics["data"], metrics["protocol"]),
+        forecast_and_outcome=lambda: forecast_figures.forecast_and_outcome(test_scores, metrics, seed),
+        example_cascades=lambda: forecast_figures.example_cascades(test_scores, metrics, cascades, splits, plan),
+        error_by_size=lambda: score_figures.error_by_size(metrics),
+        error_by_topic=lambda: score_figures.error_by_topic(test_scores, metrics, message_topics, topics),
+        calibration=lambda: score_figures.calibration_curves(calibration, metrics),
+        adopter_sets=lambda: score_figures.adopter_sets(metrics),
+    )

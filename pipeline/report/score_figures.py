@@ -1,0 +1,154 @@
+"""How training went, and the scores on the test messages, beside the naive forecaster's."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.ticker import MaxNLocator
+
+from cassim.model.metrics import TOLERANCES
+from cassim.model.storage import Arrays
+from cassim.pipeline.evaluation import SIZE_CLASSES
+from cassim.pipeline.report.canvas import (
+    BLUE,
+    INK,
+    VERMILION,
+    Figure,
+    legend_above,
+    mark_percent,
+    model_style,
+    panels,
+)
+from cassim.pipeline.report.labels import name_topics
+
+CURVES = "curves/"
+EVENTS = {"adopter": "A ranked user adopts", "takeoff": "A message takes off"}
+SET_SCORES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+MSLE = "MSLE (log2), lower is better"
+
+
+def training_curves(trained_model: Arrays) -> Figure | None:
+    curves = {
+        name.removeprefix(CURVES): trained_model[name] for name in sorted(trained_model) if name.startswith(CURVES)
+    }
+    if not curves:
+        return None
+    columns = min(len(curves), 3)
+    rows = -(-len(curves) // columns)
+    canvas, grid = panels(0.5 + 2.3 * rows, columns, rows)
+    tables = []
+    for (name, curve), axes in zip(curves.items(), grid, strict=False):
+        epochs, (train, validation) = np.arange(1, len(curve) + 1), curve.astype(float).T
+        axes.plot(epochs, train, ".-", color=BLUE, label="training")
+        axes.plot(epochs, validation, ".--", color=VERMILION, label="validation")
+        axes.plot(validation.argmin() + 1, validation.min(), "o", color=INK, fillstyle="none", ms=10, label="best")
+        axes.set(title=name, xlabel="epoch", ylabel="loss")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        tables.append(pl.DataFrame({"curve": name, "epoch": epochs, "train": train, "validation": validation}))
+    for spare in grid[len(curves) :]:
+        spare.remove()
+    legend_above(canvas, grid[0])
+    return Figure("Training curves", "The loss after each epoch.", pl.concat(tables), canvas)
+
+
+def error_by_size(metrics: dict[str, Any]) -> Figure | None:
+    if "by_size" not in metrics["scores"][metrics["model"]]:
+        return None
+    numbers = pl.DataFrame(
+        {"model": model, **row} for model, scores in metrics["scores"].items() for row in scores["by_size"]
+    )
+    canvas, (error, coverage) = panels(3.1, 2, sharex=True)
+    for (model,), rows in numbers.group_by("model", maintain_order=True):
+        error.plot(rows["msle"], label=model, **model_style(model))
+        coverage.plot(rows["coverage80"], **model_style(model))
+    classes = numbers.filter(model="naive").select("observed_from", "messages").rows()
+    error.set_xticks(range(len(classes)), [f"{name_class(first)}\nn = {messages:,}" for first, messages in classes])
+    error.set(title=MSLE, xlabel="observed size", ylim=(0, None), xmargin=0.12)
+    coverage.axhline(0.8, color=INK, linestyle=":", linewidth=1)
+    coverage.set(title="Outcomes inside the 80% interval", xlabel="observed size", ylim=(0, 1.04))
+    mark_percent(coverage.yaxis)
+    legend_above(canvas, error)
+    caption = "Test messages by their size when forecast, with those too small to count in the overall scores."
+    return Figure("Error by size", caption, numbers, canvas)
+
+
+def name_class(first: int) -> str:
+    last = next((start - 1 for start in SIZE_CLASSES if start > first), None)
+    return f"{first}+" if last is None else str(first) if last == first else f"{first}–{last}"
+
+
+def error_by_topic(
+    test_scores: pl.DataFrame, metrics: dict[str, Any], message_topics: pl.DataFrame, topics: pl.DataFrame
+) -> Figure | None:
+    titles = {"msle": MSLE, "map100": "MAP@100, higher is better"}
+    titles = {name: title for name, title in titles.items() if name in metrics["scores"][metrics["model"]]}
+    numbers = (
+        test_scores.filter("scored")
+        .join(message_topics.select("message_id", "topic"), on="message_id", maintain_order="left")
+        .group_by("topic", "model")
+        .agg(pl.len().alias("messages"), pl.mean(*titles))
+        .sort("topic", "model")
+    )
+    if numbers.is_empty():
+        return None
+    names = name_topics(topics.join(numbers, on="topic", how="semi", maintain_order="left"))
+    shown = numbers.filter(pl.col("topic").is_in(list(names)))
+    canvas, grid = panels(1.1 + 0.19 * len(names), len(titles), sharey=True)
+    for (name, title), axes in zip(titles.items(), grid, strict=True):
+        for model in metrics["scores"]:
+            values = shown.filter(model=model)[name].to_numpy()
+            axes.plot(values, range(len(names)), linestyle="", label=model, clip_on=False, **model_style(model))
+        axes.set(title=title, xlim=(0, None), ylim=(len(names) - 0.5, -0.5))
+        axes.grid(axis="y")
+        axes.tick_params("y", length=0, labelsize=8.5)
+    counts = shown.filter(model="naive").select("topic", "messages").rows()
+    grid[0].set_yticks(range(len(names)), [f"{names[topic]}\u200e  ({messages:,})" for topic, messages in counts])
+    legend_above(canvas, grid[0])
+    caption = "In brackets, the number of test messages. A mean over a few of them says little."
+    return Figure("Error by topic", caption, numbers, canvas)
+
+
+def calibration_curves(calibration: pl.DataFrame, metrics: dict[str, Any]) -> Figure | None:
+    numbers = calibration.filter(pl.col("forecasts") > 0).with_columns(
+        probability=pl.col("expected") / pl.col("forecasts"), frequency=pl.col("actual") / pl.col("forecasts")
+    )
+    kinds = numbers.filter(model=metrics["model"])["kind"].unique().sort()
+    if kinds.is_empty():
+        return None
+    canvas, grid = panels(3.4, len(kinds))
+    for kind, axes in zip(kinds, grid, strict=True):
+        for (model,), rows in numbers.filter(kind=kind).group_by("model", maintain_order=True):
+            axes.plot(rows["probability"], rows["frequency"], linewidth=1, label=model, **model_style(model))
+        axes.axline((0, 0), slope=1, color=INK, linestyle=":", linewidth=1)
+        axes.set(title=EVENTS[kind], xlabel="forecast probability", ylabel="how often it happened")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(5))
+            mark_percent(axis)
+    legend_above(canvas, grid[0])
+    caption = (
+        "Forecasts in ten groups of rising probability. On the dotted line, events happen as often as forecast. "
+        f"Taking off is reaching {metrics['threshold']:,} users."
+    )
+    return Figure("Calibration", caption, numbers, canvas)
+
+
+def adopter_sets(metrics: dict[str, Any]) -> Figure | None:
+    if "f1_0" not in metrics["scores"][metrics["model"]]:
+        return None
+    numbers = pl.DataFrame(
+        {"model": model, "tolerance": tolerance / 100} | {name: scores[f"{name}_{tolerance}"] for name in SET_SCORES}
+        for model, scores in metrics["scores"].items()
+        for tolerance in TOLERANCES
+    )
+    canvas, grid = panels(2.8, len(SET_SCORES), sharey=True)
+    for (name, title), axes in zip(SET_SCORES.items(), grid, strict=True):
+        for (model,), rows in numbers.group_by("model", maintain_order=True):
+            axes.plot(rows["tolerance"], rows[name], label=model, **model_style(model))
+        axes.set(title=title, xlabel="tolerance", ylim=(0, 1.04))
+        mark_percent(axes.xaxis)
+    legend_above(canvas, grid[0])
+    caption = (
+        "The paper's scores. The set holds as many users as the forecast size, and the tolerance more. "
+        "Users already observed count as found, which flatters every forecaster."
+    )
+    return Figure("Adopter sets by tolerance", caption, numbers, canvas)

@@ -1,0 +1,131 @@
+"""Interests per user, SP@K and IP@K against their nulls (the paper's figures 2c, 3 and 4), and the leading users."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.ticker import MaxNLocator
+
+from cassim.pipeline.analysis.verdict import ROLES
+from cassim.pipeline.report.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    SKY,
+    VERMILION,
+    Figure,
+    legend_above,
+    mark_percent,
+    panels,
+)
+from cassim.pipeline.report.labels import name_topics, percent, shorten
+
+SERIES: dict[str, dict[str, Any]] = {
+    "observed": {"label": "observed", "color": BLUE, "linestyle": "-"},
+    "exposure_null": {"label": "exposure-preserving null", "color": VERMILION, "linestyle": "--"},
+    "paper_null": {"label": "the paper's null", "color": GREY, "linestyle": ":"},
+}
+BINS = np.linspace(0, 1, 21)
+MOST_PANELS = 4
+LEADERS = 3
+FEWEST_EXPOSURES = 30  # below this a rate is mostly its prior
+COUNTS = {"influence": ("exposures_given", "adoptions_won"), "susceptibility": ("exposures_received", "adoptions_made")}
+
+
+def interests(analysis: dict[str, Any]) -> Figure | None:
+    if not analysis["users"]:
+        return None
+    parts = {"all": analysis, "first": analysis["periods"]["first"], "second": analysis["periods"]["second"]}
+    numbers = pl.DataFrame(
+        {"period": period, "interests": number, "users": users, "share": users / part["users"]}
+        for period, part in parts.items()
+        for number, users in enumerate(part["interests"]["users_by_count"])
+    )
+    canvas, (axes,) = panels(2.8)
+    axes.bar(*numbers.filter(period="all").select("interests", "share"), color=SKY, label="all of the data")
+    for period, colour, marker in (("first", INK, "o"), ("second", VERMILION, "x")):
+        if len(rows := numbers.filter(period=period)):
+            axes.plot(rows["interests"], rows["share"], marker, color=colour, label=f"{period} period")
+    axes.set(xlabel="topics of interest", ylabel="users")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    mark_percent(axes.yaxis)
+    legend_above(canvas, axes)
+    found = analysis["interests"]
+    caption = (
+        f"A topic interests a user when it has over {percent(found['threshold'])} of their shares, twice an even "
+        f"spread. The mean is {found['mean']:.1f}, and {percent(found['at_least_two'])} of users have two or more."
+    )
+    return Figure("Interests per user", caption, numbers, canvas)
+
+
+def pattern_against_nulls(patterns: pl.LazyFrame, measure: str) -> Figure | None:
+    rows = patterns.filter(measure=measure).drop("user_id", "measure").collect()
+    ks = rows.drop_nulls("observed")["k"].unique().sort().head(MOST_PANELS)
+    if ks.is_empty():
+        return None
+    canvas, grid = panels(3, len(ks), sharey=True)
+    bars = []
+    for k, axes in zip(ks, grid, strict=True):
+        for series, look in SERIES.items():
+            values = rows.filter(k=k)[series].drop_nulls().to_numpy()
+            if not len(values):
+                continue
+            users, _ = np.histogram(values.clip(0, 1), BINS)
+            axes.stairs(users / len(values), BINS, linewidth=1.5, **look)
+            axes.plot(values.mean(), 1, "v", color=look["color"], transform=axes.get_xaxis_transform(), clip_on=False)
+            if series == "observed":
+                axes.stairs(users / len(values), BINS, fill=True, color=BLUE, alpha=0.15)
+                axes.set_title(f"K = {k}, {len(values):,} users", pad=9)
+            columns = {"k": k, "series": series, "from": BINS[:-1], "to": BINS[1:], "users": users}
+            bars.append(pl.DataFrame(columns | {"mean": float(values.mean())}))
+        axes.set(xlabel=f"{measure}@{k}", xlim=(0, 1))
+    grid[0].set_ylabel("users")
+    mark_percent(grid[0].yaxis)
+    legend_above(canvas, grid[0])
+    who = "whom a user shares from" if measure == "SP" else "who shares from a user"
+    caption = (
+        f"How alike it is, across their K favourite topics, {who}. Lower is more topic-specific. "
+        "Each null is one draw, and triangles mark the means."
+    )
+    return Figure(f"Topic-specific {ROLES[measure]}: {measure}@K", caption, pl.concat(bars), canvas)
+
+
+def rank_users(user_roles: pl.LazyFrame, role: str) -> pl.DataFrame:
+    exposures, adoptions = COUNTS[role]
+    return (
+        user_roles.select("topic", "user_id", role=pl.lit(role), rate=role, exposures=exposures, adoptions=adoptions)
+        .filter(pl.col("exposures") >= FEWEST_EXPOSURES, pl.col("adoptions") > 0)
+        .sort("topic", -pl.col("rate"), "user_id")
+        .with_columns(rank=pl.int_range(1, pl.len() + 1).over("topic"))
+        .filter(pl.col("rank") <= LEADERS)
+        .collect()
+    )
+
+
+def leading_users(user_roles: pl.LazyFrame, topics: pl.DataFrame) -> Figure | None:
+    leaders = pl.concat(rank_users(user_roles, role) for role in COUNTS)
+    if leaders.is_empty():
+        return None
+    names = name_topics(topics.join(leaders, on="topic", how="semi", maintain_order="left"))
+    canvas, grid = panels(0.7 + 0.3 * len(names), 2, sharey=True)
+    headings = ("Most influential", "Most susceptible")
+    for role, heading, colour, axes in zip(COUNTS, headings, (SKY, ORANGE), grid, strict=True):
+        rows = leaders.filter(pl.col("topic").is_in(list(names)), role=role).with_columns(
+            line=pl.col("topic").replace_strict(list(names), range(len(names))),
+            length=0.68 * pl.col("rate") / pl.col("rate").max(),
+        )
+        axes.barh(rows["line"] + 0.2, rows["length"], 0.2, left=rows["rank"], color=colour)
+        for line, rank, user, rate, length in rows.select("line", "rank", "user_id", "rate", "length").rows():
+            axes.text(rank, line - 0.02, shorten(user, 20), fontsize=6.8, in_layout=False)
+            axes.text(rank + length + 0.02, line + 0.22, percent(rate), fontsize=6.5, color=GREY, va="center")
+        if rows.is_empty():
+            axes.text(1, 0, "Nobody has enough exposures.", color=GREY)
+        axes.set(title=heading, xlim=(1, LEADERS + 1), ylim=(len(names) - 0.5, -0.5), xticks=[], frame_on=False)
+        axes.tick_params(length=0, labelsize=8.5)
+    grid[0].set_yticks(range(len(names)), list(names.values()))
+    caption = (
+        "Influence is the share of a user's exposures of others that led to a share; susceptibility is the share of "
+        f"their own exposures that did. Only users with at least {FEWEST_EXPOSURES} exposures on a topic are ranked."
+    )
+    return Figure("Leading users by topic", caption, leaders, canvas)
