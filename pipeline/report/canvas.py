@@ -11,7 +11,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import LogLocator, NullLocator
 
 from cassim.pipeline.run import store
 
@@ -69,7 +69,7 @@ def mark_logarithmic(axis: Axis) -> None:
 
 
 def mark_percent(axis: Axis) -> None:
-    axis.set_major_formatter(PercentFormatter(1))
+    axis.set_major_formatter(lambda share, _: f"{round(100 * share, 9):g}%")
 
 
 def model_style(model: str) -> dict[str, Any]:

@@ -56,7 +56,7 @@ def cascade_sizes(splits: pl.DataFrame, plan: dict[str, Any]) -> Figure:
     axes.set(xlabel="size (users)", ylabel="messages at least this large")
     mark_logarithmic(axes.xaxis)
     mark_logarithmic(axes.yaxis)
-    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.6g}%")
+    mark_percent(axes.yaxis)
     axes.grid()
     legend_above(canvas, axes)
     caption = f"The {len(finished):,} messages whose horizon has passed. Both axes are logarithmic."
@@ -72,7 +72,8 @@ def cascade_growth(cascades: pl.LazyFrame, splits: pl.DataFrame, plan: dict[str,
     axes.plot(ages, median, color=BLUE, label="median")
     axes.fill_between(ages, low, high, color=BLUE, alpha=0.15, linewidth=0, label="middle half of the messages")
     axes.set(xlabel="age", ylabel="share of the final size", ylim=(0, 1.03))
-    mark_ages(axes, ages)
+    ticks = {parse_duration(name) // MICROSECOND: name for name in AGE_TICKS}
+    mark_ages(axes, {age: name for age, name in ticks.items() if ages[0] <= age <= ages[-1]})
     mark_percent(axes.yaxis)
     for window in ("observe", "horizon"):
         age = plan["microseconds"][window]
@@ -126,9 +127,7 @@ def sizes_by_age(cascades: pl.LazyFrame, messages: pl.Series, ages: Array) -> Ar
     return gained.reshape(len(messages), -1).cumsum(axis=1)
 
 
-def mark_ages(axes: Axes, ages: Array, every: int = 1) -> None:
-    ticks = {parse_duration(name) // MICROSECOND: name for name in AGE_TICKS}
-    shown = [age for age in ticks if ages[0] <= age <= ages[-1]][::-every]
+def mark_ages(axes: Axes, names: dict[int, str]) -> None:
     axes.set_xscale("log")
-    axes.set_xticks(shown, [ticks[age] for age in shown])
+    axes.set_xticks(list(names), list(names.values()))
     axes.minorticks_off()

@@ -71,8 +71,8 @@ def draw_users(
         name_source(collection["source"]),
         user_map=lambda: maps.user_map(preferences, topics, seed),
         interests=lambda: user_figures.interests(analysis),
-        susceptibility_patterns=lambda: user_figures.pattern_against_nulls(patterns, "SP"),
-        influence_patterns=lambda: user_figures.pattern_against_nulls(patterns, "IP"),
+        susceptibility_patterns=lambda: user_figures.pattern_against_nulls(patterns, analysis, "SP"),
+        influence_patterns=lambda: user_figures.pattern_against_nulls(patterns, analysis, "IP"),
         leading_users=lambda: user_figures.leading_users(user_roles, topics),
     )
 

@@ -18,7 +18,7 @@ from cassim.pipeline.report.canvas import (
     sample_rows,
 )
 from cassim.pipeline.report.cascade_figures import growth_ages, mark_ages, sizes_by_age
-from cassim.pipeline.report.labels import decimal, shorten
+from cassim.pipeline.report.labels import decimal, part_of, shorten
 
 EXAMPLES = 6
 
@@ -41,7 +41,7 @@ def forecast_and_outcome(test_scores: pl.DataFrame, metrics: dict[str, Any], see
     mark_logarithmic(grid[0].xaxis)
     mark_logarithmic(grid[0].yaxis)
     caption = (
-        f"{len(messages):,} of {metrics['scored_messages']['test']:,} test messages. "
+        f"{part_of(len(messages), metrics['scored_messages']['test'])} test messages. "
         "Those below the dotted line grew more than was forecast."
     )
     return Figure("Forecast against outcome", caption, numbers, canvas)
@@ -69,13 +69,13 @@ def example_cascades(
     for row, sizes, axes in zip(chosen.iter_rows(named=True), histories, grid, strict=False):
         axes.plot(ages[seen], sizes[seen], color=INK, linewidth=2, label="observed")
         axes.plot(ages[later], sizes[later], color=INK, linewidth=1, linestyle="--", label="what followed")
-        band = ([row["observed"], row[end]] for end in ("size_low", "size_high"))
-        axes.fill_between(windows, *band, color=BLUE, alpha=0.15, linewidth=0, label="80% interval")  # type: ignore[misc]
+        low, high = ([row["observed"], row[end]] for end in ("size_low", "size_high"))
+        axes.fill_between(windows, low, high, color=BLUE, alpha=0.15, linewidth=0, label="80% interval")
         axes.plot(windows[1], row["size"], "o", color=BLUE, label="forecast")
         axes.set_title(f"message {shorten(row['message_id'], 22)}", fontsize=8.5)
         axes.set_ylim(bottom=0)
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-        mark_ages(axes, ages, every=2)
+        mark_ages(axes, dict(zip(windows, (plan["observe"], plan["horizon"]), strict=True)))
         forecast = {name: row[name] for name in ("size", "size_low", "size_high")}
         curve = {"message_id": row["message_id"], "age": pl.Series(ages).cast(pl.Duration("us")), "users": sizes}
         curves.append(pl.DataFrame(curve | forecast))
@@ -83,7 +83,7 @@ def example_cascades(
         spare.remove()
     legend_above(canvas, grid[0])
     caption = (
-        "Users against age, for test messages evenly spaced from a small error to a large one. "
+        "Users against age, on a logarithmic clock, for test messages evenly spaced from a small error to a large one. "
         f"Only the size at {plan['horizon']} is forecast, and the band joins its interval to the last observation."
     )
     return Figure("Example cascades", caption, pl.concat(curves), canvas)

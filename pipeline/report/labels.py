@@ -34,11 +34,15 @@ def percent(value: float | None) -> str:
     return f"{value:.1%}" if 0 < value < 0.095 else f"{value:.0%}"
 
 
+def part_of(shown: int, total: int) -> str:
+    return f"All {total:,}" if shown == total else f"A sample of {shown:,} of the {total:,}"
+
+
 def name_topics(topics: pl.DataFrame) -> dict[int, str]:
     """The id and first keywords of each of the largest topics, by id."""
     largest = topics.sort("size", descending=True, maintain_order=True).head(NAMED_TOPICS).sort("topic")
     return {
-        topic: shorten(f"{topic}  {', '.join(keywords[:3])}", 32)
+        topic: shorten(f"{topic}: {', '.join(keywords[:3])}", 34)
         for topic, keywords in largest.select("topic", "keywords").rows()
     }
 

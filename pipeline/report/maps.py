@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure as Canvas
+from scipy.spatial.distance import cdist
 
 from cassim.model.ragged import Array
 from cassim.pipeline.report.canvas import (
@@ -21,7 +22,7 @@ from cassim.pipeline.report.canvas import (
     panels,
     sample_rows,
 )
-from cassim.pipeline.report.labels import name_topics
+from cassim.pipeline.report.labels import name_topics, part_of
 from cassim.pipeline.text.layout import project_2d
 
 COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY)
@@ -33,7 +34,7 @@ def topic_map(message_topics: pl.DataFrame, topics: pl.DataFrame, seed: int) -> 
     if points.is_empty():
         return None
     caption = (
-        f"{len(points):,} of {len(message_topics):,} messages with text, placed so that like texts are close. "
+        f"{part_of(len(points), len(message_topics))} messages with text, placed so that like texts are close. "
         "Colours repeat, and the numbers name the topics."
     )
     return Figure("Topic map", caption, points, draw_map(points, name_topics(topics)))
@@ -51,8 +52,8 @@ def user_map(preferences: pl.LazyFrame, topics: pl.DataFrame, seed: int) -> Figu
     x, y = project_2d(vectors, seed).T
     points = users.with_columns(topic=ids[vectors.argmax(axis=1)], x=x, y=y)
     caption = (
-        f"{len(users):,} of {len(everyone):,} analysed users, placed so that like topic preferences are close, "
-        "and coloured by the topic that each shares most."
+        f"{part_of(len(users), len(everyone))} analysed users, placed so that like topic preferences are close, "
+        "and coloured by the topic that each shares most. Colours repeat, and differ from the topic map's."
     )
     return Figure("User map", caption, points, draw_map(points, name_topics(topics)))
 
@@ -62,7 +63,7 @@ def draw_map(points: pl.DataFrame, names: Mapping[int, str]) -> Canvas:
     places, topic = points.select("x", "y").to_numpy(), points["topic"].to_numpy()
     places = (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
     named = [each for each in names if each in topic]
-    centres = np.array([middle_point(places[topic == each]) for each in named]).reshape(-1, 2)
+    centres = np.array([densest_point(places[topic == each]) for each in named]).reshape(-1, 2)
     dots = {"linestyle": "", "marker": "o", "markersize": 3.2, "markeredgewidth": 0}
     if (rest := ~np.isin(topic, named)).any():
         axes.plot(*places[rest].T, color=PALE, label="smaller topics", **dots)  # type: ignore[arg-type]
@@ -75,9 +76,9 @@ def draw_map(points: pl.DataFrame, names: Mapping[int, str]) -> Canvas:
     return canvas
 
 
-def middle_point(places: Array) -> Array:
-    """One of the points, since the middle of a topic in two clumps is empty."""
-    return places[np.linalg.norm(places - np.median(places, axis=0), axis=1).argmin()]
+def densest_point(places: Array) -> Array:
+    """The point with a quarter of the others closest around it, since the middle of a scattered topic can be empty."""
+    return places[np.quantile(cdist(places, places), 0.25, axis=1).argmin()]
 
 
 def colour_apart(centres: Array) -> list[str]:

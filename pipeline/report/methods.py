@@ -70,14 +70,14 @@ def describe_splits(splits: pl.DataFrame, plan: dict[str, Any], min_size: int) -
     )
     counts = {role: rest for role, *rest in splits.group_by("role").agg(pl.len(), pl.sum("scored")).rows()}
     roles = [
-        f"{counts[role][0]:,} {use}" + (f" ({counts[role][1]:,} of them meeting that rule)" if counts[role][1] else "")
+        f"{counts[role][0]:,} {use}" + (f" ({counts[role][1]:,} eligible)" if counts[role][1] else "")
         for role, use in ROLES.items()
         if role in counts
     ]
     return (
         f"Each message was observed for {plan['observe']}, and its adopters at {plan['horizon']} were forecast. "
-        f"{finished:,} messages were captured up to that age, of which {scored:,} {rule}, the rule for being scored. "
-        f"{PROTOCOLS[plan['protocol']]}: {listing(roles)}."
+        f"{finished:,} messages were captured up to that age, of which {scored:,} {rule} and so were eligible "
+        f"for scoring. {PROTOCOLS[plan['protocol']]}: {listing(roles)}."
     )
 
 

@@ -63,12 +63,12 @@ def error_by_size(metrics: dict[str, Any]) -> Figure | None:
         coverage.plot(rows["coverage80"], **model_style(model))
     classes = numbers.filter(model="naive").select("observed_from", "messages").rows()
     error.set_xticks(range(len(classes)), [f"{name_class(first)}\nn = {messages:,}" for first, messages in classes])
-    error.set(title=MSLE, xlabel="observed size", ylim=(0, None), xmargin=0.12)
+    error.set(title=MSLE, xlabel="observed size", ylim=(0, None), xlim=(-0.4, len(classes) - 0.6))
     coverage.axhline(0.8, color=INK, linestyle=":", linewidth=1)
     coverage.set(title="Outcomes inside the 80% interval", xlabel="observed size", ylim=(0, 1.04))
     mark_percent(coverage.yaxis)
     legend_above(canvas, error)
-    caption = "Test messages by their size when forecast, with those too small to count in the overall scores."
+    caption = "Test messages by their size when forecast, including any too small to count in the overall scores."
     return Figure("Error by size", caption, numbers, canvas)
 
 
@@ -100,9 +100,10 @@ def error_by_topic(
             axes.plot(values, range(len(names)), linestyle="", label=model, clip_on=False, **model_style(model))
         axes.set(title=title, xlim=(0, None), ylim=(len(names) - 0.5, -0.5))
         axes.grid(axis="y")
-        axes.tick_params("y", length=0, labelsize=8.5)
+        axes.tick_params("y", length=0, pad=8, labelsize=8.5)
     counts = shown.filter(model="naive").select("topic", "messages").rows()
-    grid[0].set_yticks(range(len(names)), [f"{names[topic]}\u200e  ({messages:,})" for topic, messages in counts])
+    # The left-to-right mark keeps the count at the end of Arabic or Hebrew keywords.
+    grid[0].set_yticks(range(len(names)), [f"{names[topic]}\u200e ({messages:,})" for topic, messages in counts])
     legend_above(canvas, grid[0])
     caption = "In brackets, the number of test messages. A mean over a few of them says little."
     return Figure("Error by topic", caption, numbers, canvas)
@@ -119,10 +120,11 @@ def calibration_curves(calibration: pl.DataFrame, metrics: dict[str, Any]) -> Fi
     for kind, axes in zip(kinds, grid, strict=True):
         for (model,), rows in numbers.filter(kind=kind).group_by("model", maintain_order=True):
             axes.plot(rows["probability"], rows["frequency"], linewidth=1, label=model, **model_style(model))
-        axes.axline((0, 0), slope=1, color=INK, linestyle=":", linewidth=1)
+        top = numbers.filter(kind=kind).select("probability", "frequency").to_numpy().max()
+        axes.plot([0, top], [0, top], color=INK, linestyle=":", linewidth=1)
         axes.set(title=EVENTS[kind], xlabel="forecast probability", ylabel="how often it happened")
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(5))
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
             mark_percent(axis)
     legend_above(canvas, grid[0])
     caption = (

@@ -59,7 +59,7 @@ def interests(analysis: dict[str, Any]) -> Figure | None:
     return Figure("Interests per user", caption, numbers, canvas)
 
 
-def pattern_against_nulls(patterns: pl.LazyFrame, measure: str) -> Figure | None:
+def pattern_against_nulls(patterns: pl.LazyFrame, analysis: dict[str, Any], measure: str) -> Figure | None:
     rows = patterns.filter(measure=measure).drop("user_id", "measure").collect()
     ks = rows.drop_nulls("observed")["k"].unique().sort().head(MOST_PANELS)
     if ks.is_empty():
@@ -67,26 +67,28 @@ def pattern_against_nulls(patterns: pl.LazyFrame, measure: str) -> Figure | None
     canvas, grid = panels(3, len(ks), sharey=True)
     bars = []
     for k, axes in zip(ks, grid, strict=True):
+        summary = next(row for row in analysis["measures"] if (row["measure"], row["k"]) == (measure, k))
         for series, look in SERIES.items():
             values = rows.filter(k=k)[series].drop_nulls().to_numpy()
             if not len(values):
                 continue
             users, _ = np.histogram(values.clip(0, 1), BINS)
             axes.stairs(users / len(values), BINS, linewidth=1.5, **look)
-            axes.plot(values.mean(), 1, "v", color=look["color"], transform=axes.get_xaxis_transform(), clip_on=False)
+            mean = summary[series] if series == "observed" else summary[series]["mean"]
+            axes.plot(mean, 1, "v", color=look["color"], transform=axes.get_xaxis_transform(), clip_on=False)
             if series == "observed":
                 axes.stairs(users / len(values), BINS, fill=True, color=BLUE, alpha=0.15)
                 axes.set_title(f"K = {k}, {len(values):,} users", pad=9)
             columns = {"k": k, "series": series, "from": BINS[:-1], "to": BINS[1:], "users": users}
-            bars.append(pl.DataFrame(columns | {"mean": float(values.mean())}))
+            bars.append(pl.DataFrame(columns | {"mean": mean}))
         axes.set(xlabel=f"{measure}@{k}", xlim=(0, 1))
     grid[0].set_ylabel("users")
     mark_percent(grid[0].yaxis)
     legend_above(canvas, grid[0])
-    who = "whom a user shares from" if measure == "SP" else "who shares from a user"
+    who = "whom they share from" if measure == "SP" else "who shares from them"
     caption = (
-        f"How alike it is, across their K favourite topics, {who}. Lower is more topic-specific. "
-        "Each null is one draw, and triangles mark the means."
+        f"How alike a user's K favourite topics are in {who}. Lower is more topic-specific. "
+        "A null's outline is one draw, and triangles mark the means over all draws."
     )
     return Figure(f"Topic-specific {ROLES[measure]}: {measure}@K", caption, pl.concat(bars), canvas)
 
@@ -122,10 +124,11 @@ def leading_users(user_roles: pl.LazyFrame, topics: pl.DataFrame) -> Figure | No
         if rows.is_empty():
             axes.text(1, 0, "Nobody has enough exposures.", color=GREY)
         axes.set(title=heading, xlim=(1, LEADERS + 1), ylim=(len(names) - 0.5, -0.5), xticks=[], frame_on=False)
-        axes.tick_params(length=0, labelsize=8.5)
+        axes.tick_params(length=0, pad=10, labelsize=8.5)
     grid[0].set_yticks(range(len(names)), list(names.values()))
     caption = (
-        "Influence is the share of a user's exposures of others that led to a share; susceptibility is the share of "
-        f"their own exposures that did. Only users with at least {FEWEST_EXPOSURES} exposures on a topic are ranked."
+        "Influence is how often a user's followers went on to share what the user showed them, and susceptibility how "
+        f"often the user shared what they were shown. Only users with {FEWEST_EXPOSURES} or more such exposures on a "
+        "topic are ranked."
     )
     return Figure("Leading users by topic", caption, leaders, canvas)

@@ -47,8 +47,10 @@ def analyse_users(
 ) -> Any:
     from cassim.pipeline.analysis import analyse
 
-    settings = {"min_shares": min_shares, "top_topics": top_topics, "permutations": permutations, "split_at": split_at}
-    return analyse(posts, shares, message_topics, users, latest_view(social_graph), **settings, seed=seed)
+    tables = posts, shares, message_topics, users, latest_view(social_graph)
+    return analyse(
+        *tables, min_shares=min_shares, top_topics=top_topics, permutations=permutations, split_at=split_at, seed=seed
+    )
 
 
 STAGES = (
