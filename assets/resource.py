@@ -63,8 +63,9 @@ def queue(name: str) -> dict[str, str]:
 
 
 def settings_resource(settings: Settings) -> ConfigurableResource:
+    """The settings are the fields' defaults, so that a run which names only some of them keeps the rest."""
     fields: dict[str, Any] = {
-        name: (field.annotation, Field(field.default, description=field.description))
+        name: (field.annotation, Field(getattr(settings, name), description=field.description))
         for name, field in Settings.model_fields.items()
     }
-    return create_model("CassimSettings", __base__=RunnerResource, **fields)(**settings.model_dump())
+    return create_model("CassimSettings", __base__=RunnerResource, **fields)()

@@ -27,7 +27,8 @@ def replacing(path: Path) -> Iterator[Path]:
             partial.chmod(workshop.stat().st_mode & 0o666)  # safetensors ignores the umask
         flush(partial)
         partial.replace(path)
-        flush(path.parent)
+        if path.is_dir():  # so that no power cut keeps a later pointer to the folder but loses the folder
+            flush(path.parent)
     except Exception as error:
         # Python, polars and safetensors each have their own types for this, and share only the system's words.
         for reason in NO_ROOM:

@@ -40,7 +40,7 @@ def plan_retraining(given: Settings) -> Settings:
         raise CassimError(NO_DATA)
     served = served_version(out)
     if served is None and settings.data is None:
-        return settings
+        return settings.model_copy(update={"as_of": None})
 
     times, end = read_times(settings.model_copy(update={"as_of": None}))
     asked = parse_time(settings.as_of) if settings.as_of else end

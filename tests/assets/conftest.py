@@ -1,0 +1,1 @@
+from operating import trained  # noqa: F401 (a fixture)
