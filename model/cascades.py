@@ -1,6 +1,6 @@
 """Cascades as arrays, and the two halves that an observation cuts one into. Times are microseconds."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -115,3 +115,10 @@ def cut(cascades: Cascades, messages: Array, ages: Array, windows: Array) -> Exa
         Cases(cascades.prefixes(messages, ages), ages, messages, np.zeros_like(ages)),
         Outcomes(ptr, cascades.user[later], cascades.delay[later], windows.astype(np.int64)),
     )
+
+
+def joined(first: Any, second: Any, field: str = "") -> Any:
+    """Two sets of cascades, cases, outcomes or examples as one."""
+    if isinstance(first, np.ndarray):
+        return np.concatenate([first, second[1:] + first[-1] if field == "ptr" else second])
+    return type(first)(*map(joined, first, second, first._fields))

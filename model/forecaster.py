@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from cassim.model.arrays import Arrays, nest, part_of
 from cassim.model.cascades import Cases, pair_keys
 from cassim.model.names import FORECASTERS
 from cassim.model.options import Options
@@ -80,9 +81,7 @@ class Forecaster(ABC):
 
     predicts: ClassVar[tuple[str, ...]] = ("size", "adopters")  # the rest of a forecast is the naive one
 
-    def __init__(
-        self, options: Options, state: dict[str, Array] | None = None, checkpoints: Path | None = None
-    ) -> None:
+    def __init__(self, options: Options, state: Arrays | None = None, checkpoints: Path | None = None) -> None:
         self.options = options
         self.state = dict(state or {})
         self.checkpoints = checkpoints  # a folder that belongs to this one fit, for resuming it
@@ -98,12 +97,11 @@ class Forecaster(ABC):
     @abstractmethod
     def predict(self, world: World, cases: Cases) -> Forecast: ...
 
-    def part(self, name: str) -> dict[str, Array]:
-        prefix = f"{name}/"
-        return {key.removeprefix(prefix): value for key, value in self.state.items() if key.startswith(prefix)}
+    def part(self, name: str) -> Arrays:
+        return part_of(self.state, name)
 
-    def keep(self, name: str, arrays: dict[str, Array]) -> None:
-        self.state |= {f"{name}/{key}": value for key, value in arrays.items()}
+    def keep(self, name: str, arrays: Arrays) -> None:
+        self.state |= nest(name, arrays)
 
     def checkpoint(self, name: str) -> Path | None:
         return self.checkpoints / f"{name}.safetensors" if self.checkpoints else None

@@ -1,6 +1,6 @@
 """`cassim`: the paper's model, simulated on each case's frontier."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,15 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from cassim.model.cascades import Cases, Examples
-from cassim.model.evidence.frontier import Frontiers, cut_frontiers
 from cassim.model.forecaster import Ranking, rank_users
 from cassim.model.naive import Naive
-from cassim.model.network.batch import Batch, build_batch
+from cassim.model.network.batch import Batch, frontier_batches
 from cassim.model.network.blocks import pick_device
 from cassim.model.network.losses import adopter_loss, size_loss
 from cassim.model.network.simulation import CasSim
 from cassim.model.network.training import load_weights, train_or_refit
-from cassim.model.ragged import Array, blocks
+from cassim.model.ragged import Array
 from cassim.model.world import World
 
 
@@ -67,18 +66,11 @@ class Published(Naive):
 
     def label(self, world: World, examples: Examples) -> Sequence[Labelled]:
         labelled = []
-        for rows, frontiers, batch in self.batches(world, examples.cases):
+        for rows, frontiers, batch in frontier_batches(world, examples.cases, self.options):
             part = examples.take(rows)
             targets = part.outcomes.adopted(frontiers.case, frontiers.user), part.size
             labelled.append(Labelled(batch, *(batch.early.new_tensor(target) for target in targets)))
         return labelled
-
-    def batches(self, world: World, cases: Cases) -> Iterator[tuple[Array, Frontiers, Batch]]:
-        for block in blocks(cases.n, self.options.batch_size * 64):
-            frontiers = cut_frontiers(world, cases.take(block), self.options.budget)
-            for rows in blocks(len(block), self.options.batch_size):
-                part = frontiers.take(rows)
-                yield block[rows], part, build_batch(world, cases.take(block[rows]), part, self.options)
 
     @cached_property
     def network(self) -> nn.Module:
@@ -89,7 +81,7 @@ class Published(Naive):
     @torch.no_grad()
     def estimate(self, world: World, cases: Cases) -> tuple[Array, Ranking]:
         parts = []
-        for rows, frontiers, batch in self.batches(world, cases):
+        for rows, frontiers, batch in frontier_batches(world, cases, self.options):
             probability, size = (value.cpu().numpy() for value in self.network(batch))
             chosen = frontiers.is_candidate
             parts.append((size, rows[frontiers.case[chosen]], frontiers.user[chosen], probability[chosen]))

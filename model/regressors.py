@@ -1,14 +1,14 @@
-"""scikit-learn's trees and ridge regression as plain arrays: they store without pickle and load without scikit-learn."""
+"""scikit-learn's trees and ridge regression as plain arrays: no pickle to store, and no scikit-learn to load."""
 
 from typing import Any
 
 import numpy as np
 from numba import njit
 
+from cassim.model.arrays import Arrays
 from cassim.model.evidence.scan import in_parallel
 from cassim.model.ragged import Array, blocks, to_ptr
 
-Arrays = dict[str, Array]
 MISSING = -1e9  # trees take a missing value as the lowest
 LIMIT = 4.0  # standardised values are clipped here, so that a linear model does not extrapolate wildly
 

@@ -5,13 +5,11 @@ from typing import Any, get_type_hints
 
 import numpy as np
 
+from cassim.model.arrays import Arrays
 from cassim.model.graph import Graph
 from cassim.model.history import History
 from cassim.model.profiles import Profiles
-from cassim.model.ragged import Array
 from cassim.model.world import Task, World
-
-Arrays = dict[str, Array]
 
 
 def world_to_arrays(world: World) -> Arrays:

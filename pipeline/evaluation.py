@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from cassim.model import metrics
+from cassim.model.arrays import Arrays
 from cassim.model.cascades import Examples
 from cassim.model.forecaster import Forecast, Forecaster, forecaster_class
 from cassim.model.naive import Naive
 from cassim.model.options import Options
 from cassim.model.ragged import Array, row_of
-from cassim.model.storage import Arrays, world_from_arrays
+from cassim.model.storage import world_from_arrays
 from cassim.model.world import World
 from cassim.pipeline.splits import with_role
 from cassim.pipeline.training import before_test, fit_forecaster

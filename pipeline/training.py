@@ -5,10 +5,11 @@ from typing import Any
 
 import polars as pl
 
+from cassim.model.arrays import Arrays
 from cassim.model.forecaster import Forecaster, forecaster_class
 from cassim.model.history import index_history
 from cassim.model.options import Options
-from cassim.model.storage import Arrays, world_from_arrays, world_to_arrays
+from cassim.model.storage import world_from_arrays, world_to_arrays
 from cassim.model.world import Task, World
 from cassim.pipeline.cascades import cascade_arrays
 from cassim.pipeline.graph import graph_arrays

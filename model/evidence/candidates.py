@@ -18,10 +18,10 @@ FOLLOWERS_SCANNED = 1024  # per user
 SECOND_HOP_USERS = 32
 MESSAGES_SCANNED = 96
 ADOPTERS_SCANNED = 512  # per message
-EVENTS_SCANNED = 4096  # on either side of the forecast's time
+EVENTS_SCANNED = 8192  # on either side of the forecast's time
 
 FIRST_HOP, SECOND_HOP, LIKE_ADOPTERS, LIKE_TEXTS, ACTIVITY = range(5)
-SOURCE_WEIGHTS = np.array([1.0, 0.3, 1.5, 0.3, 0.7])
+SOURCE_WEIGHTS = np.array([0.6, 0.15, 3.0, 0.3, 1.2])
 SOURCES = len(SOURCE_WEIGHTS)
 
 

@@ -60,7 +60,7 @@ def cut_frontiers(world: World, cases: Cases, budget: int, describe: bool = Fals
 def cut_chunk(scene: Scene, rows: Array, budget: int, kept: int, describe: bool) -> list:
     users = len(scene.history.user_ptr) - 1
     tally, likeness, freshness = new_tally(users), new_likeness(scene), np.zeros(users, np.float32)
-    place = tally[0]
+    place, members = tally[0], np.zeros(len(likeness), np.int64)
     parts = []
     for case in rows:
         messages = relate(scene, case, likeness)
@@ -70,7 +70,7 @@ def cut_chunk(scene: Scene, rows: Array, budget: int, kept: int, describe: bool)
         user, delay, degree, followee = connect(scene, case, candidates, place, kept)
         evidence = np.zeros((len(user), (USER_FEATURES + SOURCES) * describe), np.float32)
         if describe:
-            described = describe_users(scene, case, candidates, likeness, place, freshness)
+            described = describe_users(scene, case, candidates, likeness, place, freshness, members)
             for k in range(len(candidates)):
                 for column in range(USER_FEATURES):
                     evidence[k, column] = described[k, column]

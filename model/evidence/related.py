@@ -15,7 +15,9 @@ COSINE = 1  # the overlap, relative to both sizes
 EARLY_COSINE = 2  # the same, counting only those who came as early to that message
 SAME_AUTHOR = 3
 KNOWN_SIZE = 4
-COLUMNS = 5
+FOUNDERS = 5  # early adopters who had that message from its first moment: its author and any co-authors
+SAME_FOUNDERS = 6  # those of them who founded the case too
+COLUMNS = 7
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -42,7 +44,7 @@ def relate(scene: Scene, case: int, likeness: Array) -> Array:
     own, until, age = scene.cases.message[case], scene.sight.history_until[case], scene.cases.age[case]
     adopters = early.user[early.ptr[case] : early.ptr[case + 1]]
     related = []
-    for user in adopters:
+    for user, came_after in zip(adopters, early.delay[early.ptr[case] : early.ptr[case + 1]]):  # noqa: B905
         start, stop = recent_adoptions(user_ptr, user_time, user_message, user, until, own)
         count = 0
         for i in range(start, stop):
@@ -56,6 +58,9 @@ def relate(scene: Scene, case: int, likeness: Array) -> Array:
                 likeness[message, OVERLAP] += weight
                 if user_time[i] - posted_at[message] <= age:
                     likeness[message, EARLY_COSINE] += weight
+                if user_time[i] == posted_at[message]:
+                    likeness[message, FOUNDERS] += weight
+                    likeness[message, SAME_FOUNDERS] += weight * (came_after == 0)
     for message in related:
         stop = stop_at(delay, ptr[message], ptr[message + 1], until - posted_at[message])
         early_size = stop_at(delay, ptr[message], stop, age) - ptr[message]

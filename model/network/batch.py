@@ -1,5 +1,6 @@
 """Many frontiers as one graph on the device, ready for the network."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -9,12 +10,14 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from cassim.model.cascades import Cases
-from cassim.model.evidence.frontier import Frontiers
+from cassim.model.evidence.frontier import Frontiers, cut_frontiers
 from cassim.model.network.blocks import pick_device
 from cassim.model.options import Options
 from cassim.model.profiles import PROFILE_WIDTH
-from cassim.model.ragged import Array, row_of
+from cassim.model.ragged import Array, blocks, row_of
 from cassim.model.world import World
+
+CUT_AT_ONCE = 32  # batches
 
 
 class Edges(NamedTuple):
@@ -34,6 +37,17 @@ class Batch(NamedTuple):
     profile: Tensor  # [nodes, 3 * PROFILE_WIDTH], half precision
     text: Tensor  # [cases, width]
     observed: Tensor  # [cases]
+
+
+def frontier_batches(
+    world: World, cases: Cases, options: Options, describe: bool = False
+) -> Iterator[tuple[Array, Frontiers, Batch]]:
+    """The cases in order, a batch at a time: their rows, their frontiers, and those on the device."""
+    for block in blocks(cases.n, CUT_AT_ONCE * options.batch_size):
+        frontiers = cut_frontiers(world, cases.take(block), options.budget, describe)
+        for rows in blocks(len(block), options.batch_size):
+            part = frontiers.take(rows)
+            yield block[rows], part, build_batch(world, cases.take(block[rows]), part, options)
 
 
 def build_edges(ptr: Array, followee: Array, device: torch.device) -> Edges:

@@ -17,11 +17,11 @@ from cassim.model.errors import CassimError
 from cassim.model.files import replacing
 from cassim.model.forecaster import Forecaster
 from cassim.model.options import Options
-from cassim.model.progress import Progress
+from cassim.model.progress import Progress, log
 from cassim.model.ragged import Array
 
 Item = TypeVar("Item")
-Curve = list[dict[str, float]]  # per epoch: the training loss, and the validation loss where there is one
+Curve = list[list[float]]
 MIN_STEPS_PER_EPOCH = 24  # so that patience means about the same on little data as on much
 
 
@@ -39,14 +39,11 @@ def train_or_refit(
     """
     options, checkpoint = owner.options, owner.checkpoint(name)
     if held_out:
-        curve = train(
-            network, loss, batches, lambda: sum(map(float, map(loss, held_out))) / len(held_out), options, checkpoint
-        )
-        owner.state[f"curves/{name}"] = np.array([[epoch["train"], epoch["validation"]] for epoch in curve])
+        owner.state[f"curves/{name}"] = train(network, loss, batches, held_out, options, checkpoint, stop_early=True)
     else:
         load_weights(network, owner.part(name))
         epochs = 1 + int(owner.state[f"curves/{name}"][:, 1].argmin()) // 2
-        train(network, loss, batches, None, replace(options, epochs=epochs), checkpoint)
+        train(network, loss, batches, [], replace(options, epochs=epochs), checkpoint, stop_early=False)
     owner.keep(name, weights_of(network))
 
 
@@ -54,57 +51,60 @@ def train(
     network: nn.Module,
     loss: Callable[[Item], Tensor],
     batches: Sequence[Item],
-    validate: Callable[[], float] | None,
+    held_out: Sequence[Item],
     options: Options,
     checkpoint: Path | None,
-) -> Curve:
-    """Leave the network at its best epoch by `validate`. Without one, run all epochs while the rate falls to zero."""
+    stop_early: bool,
+) -> Array:
+    """Stop early and keep the best epoch, or else run all epochs while the rate falls to zero.
+
+    Returns each epoch's training loss and, if anything is held out, the loss on that.
+    """
     optimizer = torch.optim.Adam(network.parameters(), options.learning_rate, weight_decay=options.l2, fused=True)
-    best, curve = copy_weights(network), []
+    curve: Curve = []
+    best = copy_weights(network)
     if checkpoint and checkpoint.exists():
         best, curve = resume(checkpoint, network, optimizer)
-    repeats = math.ceil(MIN_STEPS_PER_EPOCH / len(batches))
-    steps = repeats * len(batches)
+        log.info("Resuming training after epoch %d.", len(curve))
+    steps = steps_per_epoch(len(batches))
     progress = Progress("Training, steps", options.epochs * steps)
     progress.advance(len(curve) * steps)
-    while len(curve) < options.epochs and len(curve) - best_epoch(curve) < options.patience:
+
+    def epochs_since_best() -> int:
+        return len(curve) - 1 - int(np.argmin([epoch[1] for epoch in curve])) if stop_early and curve else 0
+
+    while len(curve) < options.epochs and epochs_since_best() < options.patience:
         random = np.random.default_rng([options.seed, len(curve)])
         torch.manual_seed(random.integers(2**31))
         network.train()
         losses = []
-        for step, index in enumerate(np.concatenate([random.permutation(len(batches)) for _ in range(repeats)])):
-            if validate is None:
-                optimizer.param_groups[0]["lr"] = options.learning_rate * (
-                    1 - (len(curve) + step / steps) / options.epochs
-                )
+        for step, index in enumerate(random.permutation(steps) % len(batches)):
+            if not stop_early:
+                done = (len(curve) + step / steps) / options.epochs
+                optimizer.param_groups[0]["lr"] = options.learning_rate * (1 - done)
             optimizer.zero_grad()
             value = loss(batches[index])
             value.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 2.0, foreach=True)
             optimizer.step()
             losses.append(value.detach())
-            progress.advance(note="at most" if validate else "")
+            progress.advance(note="at most" if stop_early else "")
         network.eval()
         with torch.no_grad():
-            curve.append(
-                {"train": torch.stack(losses).mean().item()} | ({"validation": validate()} if validate else {})
-            )
-        if not all(map(math.isfinite, curve[-1].values())):
+            curve.append([torch.stack(each).mean().item() for each in (losses, [*map(loss, held_out)]) if each])
+        if not np.isfinite(curve[-1]).all():
             raise CassimError("Training diverged: lower --learning-rate.")
-        if best_epoch(curve) == len(curve):
+        if epochs_since_best() == 0:
             best = copy_weights(network)
         if checkpoint:
             save_checkpoint(checkpoint, network, optimizer, best, curve)
     network.load_state_dict(best)
     network.eval()
-    return curve
+    return np.array(curve)
 
 
-def best_epoch(curve: Curve) -> int:
-    """Counted from 1. Without validation, the last."""
-    if not curve or "validation" not in curve[0]:
-        return len(curve)
-    return 1 + int(np.argmin([epoch["validation"] for epoch in curve]))
+def steps_per_epoch(batches: int) -> int:
+    return batches * math.ceil(MIN_STEPS_PER_EPOCH / batches)
 
 
 def copy_weights(network: nn.Module) -> dict[str, Tensor]:

@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
+from cassim.model.arrays import Arrays
 from cassim.model.errors import CassimError
 from cassim.model.ragged import Array
-from cassim.model.storage import Arrays
 from cassim.pipeline.serve.versions import Version
 from cassim.pipeline.text.embed import embed, encoder_identity
 

@@ -1,0 +1,82 @@
+"""How much a cascade will grow, and how sure that is.
+
+Kernel ridge regression and boosted trees are averaged. The spread comes from their errors on stretches of time that
+they were not fitted on, the latest counting most: a cross-conformal distribution, scaled by the expected error.
+"""
+
+import numpy as np
+
+from cassim.model.arrays import Arrays, nest, part_of
+from cassim.model.forecaster import LEVELS
+from cassim.model.plus.kernel import expand, fit_basis, fit_folds
+from cassim.model.ragged import Array
+from cassim.model.regressors import fit_trees, predict_trees
+
+FOLDS = 5
+TREE_SHARE = 0.25
+PENALTY, ERROR_PENALTY = 3.0, 30.0
+TREES = {
+    "max_iter": 120,
+    "learning_rate": 0.05,
+    "max_leaf_nodes": 8,
+    "min_samples_leaf": 30,
+    "max_features": 0.25,
+    "max_bins": 63,
+    "l2_regularization": 10,
+}
+MESSAGES_PER_STRATUM, MAX_STRATA = 250, 8
+
+
+def fit_growth(
+    features: Array, growth: Array, weight: Array, message: Array, finished: Array, trees: bool, seed: int
+) -> Arrays:
+    """`message` numbers rise with time. Only `finished` examples calibrate the spread."""
+    weight = weight / weight.mean()
+    lateness = np.unique(message, return_inverse=True)[1] / len(np.unique(message))
+    fold = (lateness * FOLDS).astype(int)
+    basis = fit_basis(features, growth, weight, np.random.default_rng(seed))
+    design = expand(basis, features)
+    coefficients, held_out = fit_folds(design, growth, weight, fold, PENALTY)
+    model = nest("basis", basis) | {"coefficients": coefficients}
+    if trees and fold.any():
+
+        def boost(rows: Array) -> Arrays:
+            return fit_trees(features[rows], growth[rows], weight[rows], random_state=seed, **TREES)
+
+        model |= nest("trees", boost(fold >= 0))
+        for rows in (fold == each for each in np.unique(fold)):
+            held_out[rows] += TREE_SHARE * (predict_trees(boost(~rows), features[rows]) - held_out[rows])
+
+    held_out = np.maximum(held_out, 0)
+    error = growth - held_out
+    model["error_coefficients"], scale = fit_folds(design, np.abs(error), weight, fold, ERROR_PENALTY)
+    model["error_floor"] = np.array([0.01 + 0.15 * np.average(np.abs(error), weights=weight)])
+    standard_error = error / np.maximum(scale, model["error_floor"])
+    weight = weight * np.exp(lateness) * np.where(finished, 1, 1e-3)
+    strata = np.clip(len(np.unique(message[finished])) // MESSAGES_PER_STRATUM, 1, MAX_STRATA)
+    return model | error_quantiles(held_out, standard_error, weight, int(strata))
+
+
+def error_quantiles(growth: Array, error: Array, weight: Array, strata: int) -> Arrays:
+    """By strata of forecast growth, because where little is expected the error is mostly nil and sometimes huge."""
+    order = np.argsort(growth, kind="stable")
+    stratum = (np.cumsum(weight[order]) / weight.sum() * strata * (1 - 1e-9)).astype(int)
+    groups = [order[stratum == each] for each in np.unique(stratum)]
+    return {
+        "strata": np.array([np.average(growth[rows], weights=weight[rows]) for rows in groups]),
+        "quantiles": np.array(
+            [np.quantile(error[rows], LEVELS, weights=weight[rows], method="inverted_cdf") for rows in groups]
+        ),
+    }
+
+
+def predict_growth(model: Arrays, features: Array) -> tuple[Array, Array]:
+    """log2 growth, and its quantiles."""
+    design = expand(part_of(model, "basis"), features)
+    growth = design @ model["coefficients"]
+    if trees := part_of(model, "trees"):
+        growth += TREE_SHARE * (predict_trees(trees, features) - growth)
+    growth = np.maximum(growth, 0)
+    scale = np.maximum(design @ model["error_coefficients"], model["error_floor"])
+    mixture = np.stack([np.interp(growth, model["strata"], one) for one in np.eye(len(model["strata"]))], axis=1)
+    return growth, growth[:, None] + scale[:, None] * (mixture @ model["quantiles"])
