@@ -28,23 +28,29 @@ PICTURES = {
 
 def describe(runner: Runner, table: str) -> dict[str, Any]:
     path = runner.path(table)
-    metadata: dict[str, Any] = {"path": MetadataValue.path(path), "bytes": path.stat().st_size}
+    metadata = pictures_of(runner, table) | {"path": MetadataValue.path(path), "bytes": path.stat().st_size}
     if path.suffix == ".parquet":
         metadata |= describe_table(runner.load(table, lazy=True))
     elif table in (drawer for drawer, _ in PICTURES.values()):
         metadata |= describe_figures(runner.load(table))
     elif path.suffix == ".json":
         metadata["content"] = MetadataValue.json(runner.load(table))
-    if table in PICTURES:
-        drawer, names = PICTURES[table]
-        figures = runner.load(drawer) if make_early(runner, drawer) else {}
-        metadata |= describe_figures({name: figures[name] for name in names if name in figures})
+    if table == "topics" and not metadata["dagster/row_count"]:
+        metadata["note"] = "The messages have no text, so there are no topics."
     if table == "metrics":
         if make_early(runner, "report"):  # now, since a gate that refuses the model ends `cassim run` at once
             metadata["report"] = MetadataValue.path(runner.path("report"))
         for model, scores in runner.load(table)["scores"].items():
             metadata |= {f"{model}/{name}": value for name, value in scores.items() if isinstance(value, float)}
     return metadata
+
+
+def pictures_of(runner: Runner, table: str) -> dict[str, Any]:
+    if table not in PICTURES:
+        return {}
+    drawer, names = PICTURES[table]
+    figures = runner.load(drawer) if make_early(runner, drawer) else {}
+    return describe_figures({name: figures[name] for name in names if name in figures})
 
 
 def make_early(runner: Runner, table: str) -> bool:

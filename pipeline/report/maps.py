@@ -95,7 +95,7 @@ def colour_apart(centres: Array) -> list[str]:
 def move_apart(centres: Array) -> Array:
     """For each label, the nearest free place beside its centre, so that it hides neither a label nor a tight topic."""
     steps = np.array([(x, y) for x in range(-3, 4) for y in range(3, -4, -1) if x or y])
-    offsets = steps[np.argsort(np.linalg.norm(steps, axis=1), kind="stable")] * LABEL_ROOM * 0.75
+    offsets = steps[np.argsort(np.linalg.norm(steps, axis=1), kind="stable")] * LABEL_ROOM
     taken = np.empty((0, 2))
     for centre in centres:
         places = centre + offsets

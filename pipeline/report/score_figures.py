@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from matplotlib.ticker import MaxNLocator
 
+from cassim.model.arrays import Arrays
 from cassim.model.metrics import TOLERANCES
-from cassim.model.storage import Arrays
 from cassim.pipeline.evaluation import SIZE_CLASSES
 from cassim.pipeline.report.canvas import (
     BLUE,

@@ -1,0 +1,53 @@
+from datetime import datetime
+
+import polars as pl
+import pytest
+
+from cassim.pipeline.report import methods
+from cassim.pipeline.report.answer import answer
+
+
+def metrics_with(**intervals):
+    scores = {"m": dict.fromkeys(intervals, 0.5), "naive": {"msle": 0.7, "map100": 0.7}}
+    gaps = {name: {"low": low, "high": high} for name, (low, high) in intervals.items()}
+    return {"model": "m", "scores": scores, "against_naive": gaps}
+
+
+@pytest.mark.parametrize(
+    ("msle", "map100", "claim"),
+    [
+        ((-0.3, -0.1), (0.1, 0.3), "better than the naive forecaster on final size and next adopters"),
+        ((0.1, 0.3), (0.1, 0.3), "worse than the naive forecaster on final size, and better than it on next adopters"),
+        ((-0.3, 0.01), (0, 0), "not clearly different from the naive forecaster on final size and next adopters"),
+    ],
+)
+def test_the_headline_claims_only_what_the_interval_shows(msle, map100, claim):
+    assert answer(metrics_with(msle=msle, map100=map100)).headline == f"m is {claim}."
+
+
+def test_the_answer_says_what_a_model_does_not_forecast():
+    headline, details = answer(metrics_with(map100=(-0.3, -0.1)))
+    assert headline == "m is worse than the naive forecaster on next adopters."
+    assert details[0] == "Final size: not scored, since m does not forecast this."
+
+
+def test_edges_are_counted_by_origin_in_the_last_view():
+    edges = pl.LazyFrame(
+        {
+            "view": [0, 1, 1, 1],
+            "derived": [True, False, False, True],
+            "known_at": [None, datetime(2020, 1, 1), None, None],
+        }
+    )
+    said = methods.describe_edges(edges, "random", has_parents=False)
+    assert "2 follow edges came with the data, 1 of them dated. 1 edges were derived" in said
+    assert "shared from" not in said and "shared from" in methods.describe_edges(edges, "random", has_parents=True)
+    assert "no edges" in methods.describe_edges(edges.head(0), "time", has_parents=True)
+
+
+def test_simulated_data_is_called_simulated_and_each_filter_is_counted():
+    collection = {"simulated": True, "start": "2020-01-01T00", "end": "2020-02-01T00", "outages": [], "follows": 5}
+    collection |= {"messages": 10, "shares": 90, "users": 7, "skipped": {"repeated share": 1200, "deleted": 0}}
+    said = methods.describe_data(collection, excluded_users=3)
+    assert said.startswith("The data is simulated") and "held 3." in said and "rows: repeated share (1,200)." in said
+    assert "removed 4 of" in methods.describe_component(collection, adoptions=96)
