@@ -4,6 +4,7 @@ import json
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from dagster import (
     AssetSelection,
@@ -45,13 +46,15 @@ def newly_settled(context: SensorEvaluationContext, watched: dict[str, list[Path
 
     Only the sensor's own earlier look counts, because copying tools set a file's times as they please.
     """
-    before, after, settled, now = json.loads(context.cursor or "{}"), {}, {}, time.time()
+    before, settled, now = json.loads(context.cursor or "{}"), {}, time.time()
+    after: dict[str, dict[str, Any]] = {}
     for name, paths in watched.items():
         with suppress(CassimError, FileNotFoundError):  # still empty, or being moved
             files = [file for path in paths for file in source_files(str(path))]
             state = digest(file_states(files))
             unchanged = before.get(name, {}).get("state") == state
-            seen = after[name] = before[name] if unchanged else {"state": state, "since": now, "done": False}
+            after[name] = before[name] if unchanged else {"state": state, "since": now, "done": False}
+            seen = after[name]
             is_whole = not any(file.suffix in UNFINISHED for file in files)
             if is_whole and not seen["done"] and now - seen["since"] >= parse_duration(settle).total_seconds():
                 seen["done"] = True

@@ -127,7 +127,8 @@ class Settings(Collecting):
     @property
     def options(self) -> Options:
         values = {field.name: getattr(self, field.name) for field in fields(Options)}
-        return Options(**values | {"without": tuple(self.without)})
+        values["without"] = tuple(self.without)
+        return Options(**values)
 
     def absolute(self) -> "Settings":
         """The same settings, good in any working folder."""

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from cassim.model.arrays import Arrays
 from cassim.model.cascades import Examples
 from cassim.model.forecaster import Forecaster, forecaster_class
 from cassim.model.metrics import score
 from cassim.model.options import Options
-from cassim.model.storage import Arrays, world_from_arrays
+from cassim.model.storage import world_from_arrays
 from cassim.model.world import World
 from cassim.pipeline.cascades import positions
 from cassim.pipeline.evaluation import compare

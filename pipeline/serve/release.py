@@ -8,10 +8,11 @@ from typing import Any
 
 import polars as pl
 
+from cassim.model.arrays import Arrays
 from cassim.model.errors import CassimError
 from cassim.model.forecaster import forecaster_class
 from cassim.model.options import Options
-from cassim.model.storage import Arrays, world_from_arrays
+from cassim.model.storage import world_from_arrays
 from cassim.pipeline.durations import MICROSECOND, format_duration
 from cassim.pipeline.run.store import stamp_of
 from cassim.pipeline.serve.gates import compare_with_previous, quality_verdict

@@ -13,13 +13,14 @@ import polars as pl
 import xxhash
 from filelock import FileLock
 
+from cassim.model.arrays import Arrays
 from cassim.model.errors import CassimError
 from cassim.model.files import replacing
 from cassim.model.forecaster import Forecaster, forecaster_class
 from cassim.model.names import FORECASTERS
 from cassim.model.options import Options
 from cassim.model.progress import log
-from cassim.model.storage import Arrays, world_from_arrays
+from cassim.model.storage import world_from_arrays
 from cassim.model.world import World
 from cassim.pipeline.run import store
 
@@ -105,7 +106,7 @@ def damaged(path: Path) -> CassimError:
 
 def file_checksum(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def manifest_checksum(manifest: dict[str, Any]) -> str:

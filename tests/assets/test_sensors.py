@@ -12,7 +12,6 @@ from tiny_encoder import build_tiny_encoder
 from cassim.assets import sensors
 from cassim.assets.build import build_definitions
 from cassim.assets.launch import QUIET
-from cassim.pipeline.run.folder import exclusively
 from cassim.pipeline.serve.predictor import Predictor
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.text.cache import KEY_BYTES
@@ -87,8 +86,7 @@ def test_each_drop_is_forecast_once_and_a_bad_one_stops_no_other(trained, tmp_pa
     (live / "bad.csv").write_text("not,cascades\n1,2\n")
     (live / "coming.csv.part").write_text("message_id,user")
     assert daemon.tick() == []
-    with exclusively(out):
-        assert [run.success for run in daemon.tick()] == [False, True, True, True]
+    assert [run.success for run in daemon.tick()] == [False, True, True, True]
     assert daemon.tick() == []
 
     assert {path.name for path in (out / "forecasts").iterdir()} == {"folder", "tables", "single.csv"}
