@@ -13,10 +13,12 @@ from cassim.assets.build import build_definitions
 from cassim.model.errors import CassimError
 from cassim.pipeline.run import store
 from cassim.pipeline.run.folder import claim, exclusively
+from cassim.pipeline.run.stages import PRODUCER
 from cassim.pipeline.settings import Settings, gather
 from cassim.pipeline.sources import Data, Frames, save_frames
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+GATED = ("comparison", "served_model")
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ def materialize(settings: Settings, tables: Sequence[str] | None = None) -> Run:
         try:
             job.execute_in_process(QUIET, instance, asset_selection=selection)
         except DagsterAssetCheckFailedError:
+            if tables is None:  # the failure cut the run short, and the report is what explains it
+                materialize(settings, [table for table in PRODUCER if table not in GATED])
             raise CassimError(failed_gate(instance)) from None
         except (Failure, DagsterResourceFunctionError) as error:
             failure = error if isinstance(error, Failure) else error.user_exception

@@ -36,7 +36,9 @@ def test_retrain_list_and_roll_back(cassim, tmp_path):
     simulation().write_tables(tmp_path / "data")
     out, flags = tmp_path / "out", [f"--{name.replace('_', '-')}={value}" for name, value in QUICK.items()]
     assert cassim("retrain", tmp_path / "data", "--out", out, "--as-of", "2020-10-01", *flags)[0] == 0
+    first_report = (out / "report.html").read_bytes()
     status, _ = cassim("retrain", "--out", out, "--budget", 1)
+    assert (out / "report.html").read_bytes() != first_report
     assert status.startswith("cassim: The candidate is clearly worse than 2020-10-01-")
 
     status, printed = cassim("retrain", "--out", out)
