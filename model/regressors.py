@@ -33,27 +33,6 @@ def fit_trees(
     return export(trees, model._baseline_prediction.item())
 
 
-def fit_forest(features: Array, target: Array, weight: Array | None = None, **settings: Any) -> Arrays:
-    """Extremely randomised trees, for `predict_trees`."""
-    from sklearn.ensemble import ExtraTreesRegressor
-
-    model = ExtraTreesRegressor(**{"random_state": 0, "n_jobs": -1} | settings).fit(filled(features), target, weight)
-    count = len(model.estimators_)
-    trees = [
-        (
-            t.children_left < 0,
-            t.feature,
-            t.threshold,
-            t.children_left,
-            t.children_right,
-            t.value.ravel() / count,
-            t.max_depth,
-        )
-        for t in (estimator.tree_ for estimator in model.estimators_)
-    ]
-    return export(trees, 0.0)
-
-
 def export(trees: list[tuple], constant: float) -> Arrays:
     """One node table for all trees, the first of which is the constant. A leaf is its own child."""
     zero = np.zeros(1, int)

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from cassim.model.arrays import Arrays
 from cassim.model.cascades import FOREVER
 from cassim.model.profiles import PROFILE_WIDTH, Profiles, build_profiles
-from cassim.model.storage import Arrays
 from cassim.pipeline.cascades import cascade_arrays, positions
 from cassim.pipeline.graph import graph_arrays
 from cassim.pipeline.serve.versions import Version

@@ -97,7 +97,7 @@ class Settings(Collecting):
     permutations: int = setting(199, "Draws from the null models.", ge=39, le=100_000)
     compare_at: str | None = setting(None, "The topic analysis compares the periods on either side of this time.")
 
-    model: str = setting("cassim", "The forecaster.")
+    model: str = setting("cassim-plus", "The forecaster.")
     threshold: int | None = setting(None, "The size that counts as taking off; by default what 1 in 20 reaches.", ge=2)
     budget: int = setting(DEFAULTS.budget, "Users in each frontier, beyond the early adopters.", ge=1, le=10**9)
     layers: int = setting(DEFAULTS.layers, "Generations of simulated spread.", ge=1, le=16)

@@ -20,6 +20,7 @@ PARTS = {
     "content": range(40, 44),
     "exposure": range(44, 52),
 }
+HEADLINES = (3, 13, 35)  # overall activity, and co-adoption by message and by user
 USER_FEATURES = 52
 PAIRED = 63  # the first early adopters, whose ties to each candidate are counted one by one
 

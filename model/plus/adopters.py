@@ -13,9 +13,10 @@ from torch import Tensor
 
 from cassim.model.arrays import Arrays, nest, part_of
 from cassim.model.cascades import Cases, Examples
+from cassim.model.evidence.candidates import SOURCES
 from cassim.model.evidence.case_features import timing_features
 from cassim.model.evidence.frontier import Frontiers
-from cassim.model.evidence.user_features import PARTS, USER_FEATURES
+from cassim.model.evidence.user_features import HEADLINES, PARTS, USER_FEATURES
 from cassim.model.metrics import TOP
 from cassim.model.network.batch import Batch, frontier_batches
 from cassim.model.network.blocks import pick_device
@@ -30,7 +31,7 @@ from cassim.model.world import World
 MIN_STEPS, MIN_EPOCHS = 240, 3
 TIMING_COLUMNS = [0, 1, 6, 8, 11]
 CASE_COLUMNS = len(TIMING_COLUMNS) + 3  # the last features, which are the same throughout a case
-PLAIN_COLUMNS = USER_FEATURES + 1 + CASE_COLUMNS  # the last features, which are not relative
+PROSPECT_COLUMNS = [*(USER_FEATURES + SOURCES + column for column in HEADLINES), *range(-CASE_COLUMNS, 0)]
 TREES = {
     "max_iter": 150,
     "learning_rate": 0.05,

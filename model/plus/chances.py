@@ -8,12 +8,12 @@ from scipy.special import expit
 
 from cassim.model.arrays import Arrays
 from cassim.model.metrics import TOP
-from cassim.model.plus.adopters import PLAIN_COLUMNS, Described
+from cassim.model.plus.adopters import PROSPECT_COLUMNS, Described
 from cassim.model.ragged import Array
 from cassim.model.regressors import fit_scaler, standardise
 
 FREE = 30.0  # columns that are scaled up by this escape the penalty
-PENALTY = 1000.0
+PENALTY = 500.0
 FIT_ROWS = 150_000
 
 
@@ -32,7 +32,7 @@ def summarise(part: Described, log_share: Array) -> Scored:
         (share.astype(np.float32), np.flatnonzero(part.is_candidate), ptr), (len(part.rows), len(part.case))
     )
     entropy = -np.bincount(case, share * log_share, len(part.rows))
-    prospects = np.column_stack([(mean @ part.features)[:, -PLAIN_COLUMNS:], entropy])
+    prospects = np.column_stack([mean @ part.features[:, PROSPECT_COLUMNS], entropy])
     return Scored(part.rows[case], part.user[part.is_candidate], log_share, prospects)
 
 

@@ -12,6 +12,7 @@ from cassim.model.world import Task, World
 SIZEABLE = 3  # the observed size from which a cascade informs the forecasts of larger ones
 YOUNGEST = 1 / 256  # of the observation window; below it, only the moment of posting is trained
 STALE_SHARE = 0.4  # a served model's history stops when it is trained, so this share of the examples lags too
+STRANGER_SHARE = 0.06  # of the wide cuts hide who their early adopters are, as live messages of newcomers will
 
 
 def usual_cuts(world: World, messages: Array, cuts: int, limit: int, random: np.random.Generator) -> Examples:
@@ -32,7 +33,10 @@ def wide_cuts(world: World, messages: Array, cuts: int, limit: int, random: np.r
     ages[random.random(count) < 0.04] = 0
     messages, ages, observed = open_cuts(world, np.repeat(messages, cuts), ages)
     kept = np.sort(np.argsort(random.exponential(size=len(ages)) / np.minimum(observed, 10))[:limit])
-    return with_lags(world, world.examples(messages[kept], ages[kept]), random)
+    examples = with_lags(world, world.examples(messages[kept], ages[kept]), random)
+    early = examples.cases.early
+    early.user[np.repeat(random.random(len(kept)) < STRANGER_SHARE, early.sizes)] = world.history.users
+    return examples
 
 
 def open_cuts(world: World, messages: Array, ages: Array) -> tuple[Array, Array, Array]:

@@ -59,12 +59,9 @@ class CasSimPlus(Forecaster):
         for name, examples, weight in (("usual", usual, closeness), ("wide", wide, 1.0)):
             known = examples.outcomes.window / world.task.horizon
             features = self.growth_features(world, examples.cases, examples.outcomes.window)
-            trees = "trees" not in options.without
             self.keep(
                 name,
-                fit_growth(
-                    features, examples.growth, weight * known, examples.cases.message, known == 1, trees, options.seed
-                ),
+                fit_growth(features, examples.growth, weight * known, examples.cases.message, known == 1, options.seed),
             )
 
     def growth_features(self, world: World, cases: Cases, windows: Array) -> Array:

@@ -1,7 +1,7 @@
 """How much a cascade will grow, and how sure that is.
 
-Kernel ridge regression and boosted trees are averaged. The spread comes from their errors on stretches of time that
-they were not fitted on, the latest counting most: a cross-conformal distribution, scaled by the expected error.
+The forecast is kernel ridge regression. The spread comes from its errors on stretches of time that
+it was not fitted on, the latest counting most: a cross-conformal distribution, scaled by the expected error.
 """
 
 import numpy as np
@@ -10,26 +10,13 @@ from cassim.model.arrays import Arrays, nest, part_of
 from cassim.model.forecaster import LEVELS
 from cassim.model.plus.kernel import expand, fit_basis, fit_folds
 from cassim.model.ragged import Array
-from cassim.model.regressors import fit_trees, predict_trees
 
 FOLDS = 5
-TREE_SHARE = 0.25
 PENALTY, ERROR_PENALTY = 3.0, 30.0
-TREES = {
-    "max_iter": 120,
-    "learning_rate": 0.05,
-    "max_leaf_nodes": 8,
-    "min_samples_leaf": 30,
-    "max_features": 0.25,
-    "max_bins": 63,
-    "l2_regularization": 10,
-}
 MESSAGES_PER_STRATUM, MAX_STRATA = 250, 8
 
 
-def fit_growth(
-    features: Array, growth: Array, weight: Array, message: Array, finished: Array, trees: bool, seed: int
-) -> Arrays:
+def fit_growth(features: Array, growth: Array, weight: Array, message: Array, finished: Array, seed: int) -> Arrays:
     """`message` numbers rise with time. Only `finished` examples calibrate the spread."""
     weight = weight / weight.mean()
     lateness = np.unique(message, return_inverse=True)[1] / len(np.unique(message))
@@ -38,14 +25,6 @@ def fit_growth(
     design = expand(basis, features)
     coefficients, held_out = fit_folds(design, growth, weight, fold, PENALTY)
     model = nest("basis", basis) | {"coefficients": coefficients}
-    if trees and fold.any():
-
-        def boost(rows: Array) -> Arrays:
-            return fit_trees(features[rows], growth[rows], weight[rows], random_state=seed, **TREES)
-
-        model |= nest("trees", boost(fold >= 0))
-        for rows in (fold == each for each in np.unique(fold)):
-            held_out[rows] += TREE_SHARE * (predict_trees(boost(~rows), features[rows]) - held_out[rows])
 
     held_out = np.maximum(held_out, 0)
     error = growth - held_out
@@ -74,8 +53,6 @@ def predict_growth(model: Arrays, features: Array) -> tuple[Array, Array]:
     """log2 growth, and its quantiles."""
     design = expand(part_of(model, "basis"), features)
     growth = design @ model["coefficients"]
-    if trees := part_of(model, "trees"):
-        growth += TREE_SHARE * (predict_trees(trees, features) - growth)
     growth = np.maximum(growth, 0)
     scale = np.maximum(design @ model["error_coefficients"], model["error_floor"])
     mixture = np.stack([np.interp(growth, model["strata"], one) for one in np.eye(len(model["strata"]))], axis=1)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from cassim.model.regressors import filled, fit_forest, fit_ridge, fit_trees, predict_ridge, predict_trees
+from cassim.model.regressors import filled, fit_ridge, fit_trees, predict_ridge, predict_trees
 
 random = np.random.default_rng(0)
 FEATURES = random.normal(size=(500, 5)).astype(np.float32)
@@ -25,11 +25,6 @@ def test_boosted_classifier_gives_scikit_learns_log_odds():
 def test_classifier_of_one_class_gives_a_smoothed_rate():
     trees = fit_trees(FEATURES, np.zeros(500, bool), classify=True)
     assert predict_trees(trees, FEATURES[:2]) == pytest.approx(np.log(0.5 / 500.5))
-
-
-def test_forest_predicts_what_scikit_learn_does():
-    expected = ExtraTreesRegressor(10, random_state=0).fit(filled(FEATURES), TARGET).predict(filled(FEATURES) + 0.1)
-    assert predict_trees(fit_forest(FEATURES, TARGET, n_estimators=10), FEATURES + 0.1) == pytest.approx(expected)
 
 
 def test_ridge_recovers_a_line_and_takes_missing_values_as_the_mean():
