@@ -30,9 +30,10 @@ class SnapshotReader(SizeNetwork):
     def __init__(self, width: int) -> None:
         super().__init__(width, width, width // 2)
         # The four gates, for each of the two Chebyshev terms.
-        self.from_signal = nn.Parameter(0.05 * torch.randn(ADOPTERS, 8 * width))
+        self.from_signal = nn.Parameter(0.3 * torch.randn(ADOPTERS, 8 * width))
         self.from_hidden = nn.Linear(width, 8 * width)
-        self.decay = nn.Parameter(torch.ones(TIME_BINS))
+        nn.init.ones_(self.from_hidden.bias)
+        self.decay = nn.Parameter(torch.linspace(-1, 1, TIME_BINS))  # starts as a contrast of late and early
 
     def forward(self, adjacency: Tensor, laplacian: Tensor, arrived: Tensor) -> tuple[Tensor, float]:
         """Shapes: two of [cases, nodes, nodes], and [cases, TIME_BINS, nodes]."""
@@ -50,7 +51,6 @@ class SnapshotReader(SizeNetwork):
 
 class CasCN(SizeModel):
     learning_rate = 0.005
-    l2 = 1e-3
 
     def build(self) -> nn.Module:
         return SnapshotReader(self.width(32))

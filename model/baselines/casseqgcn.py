@@ -2,7 +2,7 @@
 
 Snapshots of one fixed graph differ in who is active. A GCN reads each, dynamic routing pools it, and an LSTM reads
 the series. Departures, beyond those of `size_model`: it reads the first 100 adopters, with one snapshot per time bin;
-degrees enter as logs; only the first of the last layers has dropout.
+states and log degrees are centred; only the first of the last layers has dropout.
 """
 
 from itertools import pairwise
@@ -43,7 +43,7 @@ class StateReader(SizeNetwork):
     def forward(self, adjacency: Tensor, degrees: Tensor, arrived: Tensor) -> tuple[Tensor, float]:
         """Shapes: [cases, nodes, nodes], [cases, nodes, 2] and [cases, snapshots, nodes]."""
         active = arrived.transpose(1, 2)[..., None]
-        nodes = torch.cat([active, 1 - active, degrees[:, :, None].expand(-1, -1, active.shape[2], -1)], 3)
+        nodes = torch.cat([4 * active - 2, 2 - 4 * active, degrees[:, :, None].expand(-1, -1, active.shape[2], -1)], 3)
         for convolution in self.convolutions:
             nodes = convolution((adjacency @ nodes.flatten(2)).view(nodes.shape)).relu()
         snapshots = route(self.vote(nodes).transpose(1, 2), arrived[:, -1:])
@@ -61,5 +61,5 @@ class CasSeqGCN(SizeModel):
         edges = graph.tree | graph.follows
         linked = edges | edges.transpose(0, 2, 1) | np.eye(edges.shape[1], dtype=bool)
         scale = linked.sum(2) ** -0.5
-        degrees = np.log1p(np.stack([edges.sum(2), edges.sum(1)], 2))
+        degrees = np.log1p(np.stack([edges.sum(2), edges.sum(1)], 2)) - 1
         return linked * scale[:, :, None] * scale[:, None], degrees, graph.arrived

@@ -46,7 +46,7 @@ class WalkReader(SizeNetwork):
         q = self.group_logit.sigmoid() ** ((1 + size[:, None].log()) / np.log(2))
         return q * (1 - q) ** (torch.arange(WALKS, device=size.device) // GROUP) / GROUP
 
-    def forward(self, vectors: Tensor, walks: Tensor, walk_of: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, vectors: Tensor, walks: Tensor, walk_of: Tensor, size: Tensor) -> tuple[Tensor, Tensor | float]:
         """`walks` are the batch's distinct walks, over the rows of `vectors`; `walk_of` [cases, WALKS] names them."""
         present = (walks >= 0).float()
         weight = self.step_logits.softmax(0)[: walks.shape[1]] * present

@@ -3,9 +3,9 @@
 It plays each cascade on until it draws the stop signal, and is rewarded for ending near the true log size.
 Departures, beyond those of `next_adopter`: a rollout starts from the observed adopters and has at most 32 steps, each
 of which stands for an equal share of log growth; its users are drawn at once, without replacement; the stop signal has
-its own head, which knows the observed size and learns from the reward alone, summed exactly over the stopping steps;
-rollouts are each other's baseline; both kinds of step alternate from the first epoch, at the peak of the published
-warm-up; the optional structure branch is left out.
+its own head, which also sees the observed size and first state, and learns from the reward alone, summed exactly over
+the stopping steps; rollouts are each other's baseline; both kinds of step alternate from the first epoch, at the peak
+of the published warm-up; the optional structure branch is left out.
 """
 
 from typing import Any, NamedTuple
@@ -34,13 +34,19 @@ class Episode(NamedTuple):
     weight: float
 
 
+def without_replacement(log_chances: Tensor, row: Tensor) -> Tensor:
+    """The log chance of each draw, given that those before it are gone."""
+    drawn, never = log_chances.gather(-1, row), log_chances.scatter(-1, row, -1e4).logsumexp(-1, keepdim=True)
+    return drawn - torch.logaddexp(drawn.flip(-1).logcumsumexp(-1).flip(-1), never)
+
+
 class Policy(AdopterNetwork):
     def __init__(self, adoptions: Array, width: int, length: int, usual_steps: float, seed: int) -> None:
         super().__init__(adoptions, width)
         self.users = UserTable(len(adoptions), width)
         self.positions = nn.Parameter(0.1 * torch.randn(length + STEPS, POSITION))
         self.gru = nn.GRU(width + POSITION, width, batch_first=True)
-        self.stop = mlp(width + 1, width // 2, 1)
+        self.stop = mlp(2 * width + 1, width // 2, 1)
         self.dropout = nn.Dropout(0.1)
         self.usual_steps, self.seed = usual_steps, seed
 
@@ -63,14 +69,14 @@ class Policy(AdopterNetwork):
         row = nn.functional.pad(row, (0, STEPS - row.shape[2]))
         start = state.repeat(ROLLOUTS, 1)
         states = torch.cat([start[:, None], self.read(row.flatten(0, 1), self.positions[-STEPS:], start[None])], 1)
-        size = observed.repeat(ROLLOUTS)[:, None, None].expand(-1, STEPS, 1)
-        urge = self.stop(torch.cat([states[:, :-1], size], 2)).view(row.shape)
+        origin = torch.cat([start, observed.repeat(ROLLOUTS)[:, None]], 1)[:, None].expand(-1, STEPS, -1)
+        urge = self.stop(torch.cat([states[:, :-1], origin], 2)).view(row.shape)
         logit = 4 * urge + torch.arange(STEPS, device=row.device) - self.usual_steps
         reached = nn.functional.pad(nn.functional.logsigmoid(-logit).cumsum(2), (1, 0)).exp()
-        drawn = log_chances.expand(ROLLOUTS, -1, -1).gather(2, row).clamp(min=-30)
-        left = (1 - drawn.exp().cumsum(2) + drawn.exp()).clamp(min=1e-6)
         stops = reached * nn.functional.pad(logit.sigmoid(), (0, 1), value=1.0)
-        return stops, ((drawn - left.log()) * reached[..., 1:].detach()).sum(2)
+        return stops, (without_replacement(log_chances.expand(ROLLOUTS, -1, -1), row) * reached[..., 1:].detach()).sum(
+            2
+        )
 
 
 class Forest(NextAdopter):

@@ -2,9 +2,10 @@
 
 Departures: the memory kernel's constants, the mean degree n* and the paper's correction factor are chosen from a grid
 on the training cascades, because the published ones suit only Twitter; so is a prior on the infectiousness (possibly
-none), because our cascades have far fewer than the paper's 50 shares; the window is half the age on any time scale;
-shares are counted up to the horizon; everyone has one follower more than the graph shows; and a supercritical cascade
-gets a large forecast instead of an infinite one.
+none), because our cascades have far fewer than the paper's 50 shares, and a power of the follower counts (possibly 1),
+which a partial graph distorts; the window is half the age on any time scale; shares are counted up to the horizon;
+everyone has one follower more than the graph shows; and a supercritical cascade gets a large forecast, not an infinite
+one.
 """
 
 from itertools import product
@@ -21,8 +22,9 @@ from cassim.model.world import World
 PLATEAUS = np.geomspace(1 / 48, 16 / 3, 9)  # as shares of the age; the third is the published 300 s in an hour
 THETAS = (0.2314843, 0.5, 0.8, 1.5, 3.0)
 MEAN_DEGREES = (0, 1, 3, 5, 10, 20, 50, 100)
+FOLLOWER_POWERS = (1.0, 0.5, 0.0)
 PRIOR_SHARES = (0, 1, 4, 16)
-CORRECTIONS = np.geomspace(1 / 16, 16, 33)
+CORRECTIONS = np.geomspace(1 / 8, 8, 25)
 MIN_EVENTS, MAX_BRANCHING = 5, 0.8
 
 
@@ -74,6 +76,7 @@ def list_events(world: World, cases: Cases) -> Events:
 class Constants(NamedTuple):
     plateau: float
     theta: float
+    follower_power: float
     prior_shares: float
     prior_exposures: float
     mean_degree: float
@@ -85,8 +88,9 @@ class Constants(NamedTuple):
         return np.log2(1 + self.correction * further / observed)
 
 
-def summarise(world: World, events: Events, kernel: Kernel) -> tuple[Array, Array, Array, Array]:
+def summarise(world: World, events: Events, kernel: Kernel, follower_power: float) -> tuple[Array, Array, Array, Array]:
     """The arguments of `Constants.growth`."""
+    events = events._replace(followers=events.followers**follower_power)
     remaining = world.task.horizon / world.task.observe - 1
     return *events.recent(kernel), events.pending(kernel, remaining), np.diff(events.ptr)
 
@@ -98,15 +102,15 @@ class Seismic(Baseline):
         require_edges(world, "SEISMIC")
         train = latest(train, 2000)
         events, growth, tried = list_events(world, train.cases), train.growth, []
-        for kernel in map(Kernel._make, product(PLATEAUS, THETAS)):
-            summary = shares, exposures, _, _ = summarise(world, events, kernel)
+        for kernel, power in product(map(Kernel._make, product(PLATEAUS, THETAS)), FOLLOWER_POWERS):
+            summary = shares, exposures, _, _ = summarise(world, events, kernel, power)
             per_share = (exposures.sum() + 1) / (shares.sum() + 1)
             for prior, degree, correction in product(PRIOR_SHARES, MEAN_DEGREES, CORRECTIONS):
-                constants = Constants(*kernel, prior, prior * per_share, degree, correction)
+                constants = Constants(*kernel, power, prior, prior * per_share, degree, correction)
                 tried.append((((constants.growth(*summary) - growth) ** 2).mean(), constants))
         self.state["constants"] = np.array(min(tried)[1])
 
     def estimate(self, world: World, cases: Cases) -> tuple[Array, None]:
         constants = Constants(*self.state["constants"])
         kernel = Kernel(constants.plateau, constants.theta)
-        return constants.growth(*summarise(world, list_events(world, cases), kernel)), None
+        return constants.growth(*summarise(world, list_events(world, cases), kernel, constants.follower_power)), None

@@ -26,8 +26,8 @@ class SizeNetwork(nn.Module):
         super().__init__()
         self.head = mlp(widths[0] + 1, *widths[1:], 1)
         self.trend = nn.Linear(1, 1)
-        nn.init.zeros_(self.trend.weight)
-        nn.init.zeros_(self.trend.bias)
+        for weights in (*self.trend.parameters(), *self.head[-1].parameters()):
+            nn.init.zeros_(weights)  # start as the naive forecaster
 
     def growth(self, inputs: tuple[Tensor, ...], observed: Tensor) -> tuple[Tensor, Tensor | float]:
         summary, penalty = self(*inputs)

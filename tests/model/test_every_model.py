@@ -1,0 +1,168 @@
+"""One case for every forecaster: it learns, is stored and refitted, and sees nothing that it should not."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+from safetensors.numpy import load_file, save_file
+from worlds import Setting, prepare, simulated_setting, topic_embeddings
+
+from cassim.model.forecaster import forecaster_class
+from cassim.model.graph import build_graph
+from cassim.model.history import index_history
+from cassim.model.metrics import score
+from cassim.model.names import FORECASTERS
+from cassim.model.options import Options
+from cassim.model.ragged import row_of
+from cassim.pipeline.simulate.simulator import simulate
+from cassim.pipeline.splits import with_role
+
+KNOWN = 2200  # messages; the rest are for testing, and are many so that a win over the naive forecaster is no luck
+HIDDEN = {"casflow": 8, "topolstm": 4, "deepdiffuse": 4}  # the widest models are narrowed most, for speed
+
+every_model = pytest.mark.parametrize("name", FORECASTERS)
+
+
+@cache
+def setting():
+    simulated = simulate(users=400, messages=3500, topic_effect=2.0, arrivals=0.1, texts=False)
+    world, _, splits, users = prepare(simulated.posts, simulated.shares, simulated.follows, topic_embeddings(simulated))
+    known = world.until(int(world.history.cascades.posted_at[KNOWN]) - 1)
+    role, usable = np.full(len(splits), "history", object), known.scorable(np.arange(100, KNOWN))
+    role[usable[:-150]], role[usable[-150:]], role[KNOWN:] = "train", "validation", "test"
+    return Setting(world, known, splits.with_columns(role=pl.Series(role.tolist())), users)
+
+
+@cache
+def fitted(name):
+    options = Options(hidden=HIDDEN.get(name, 16), epochs=10, patience=3, budget=100)
+    return setting().fit(forecaster_class(name)(options))
+
+
+@cache
+def mean_scores(name):
+    test, forecaster = setting().test, fitted(name)
+    scores = score(forecaster.predict(setting().known, test.cases), test, forecaster.predicts)
+    return {figure: np.nanmean(values) for figure, values in scores.items()}
+
+
+def some_cases(source, count=6):
+    return source.test.cases.take(np.arange(count) * 4)
+
+
+def assert_same(first, second, first_row=0, second_row=0):
+    np.testing.assert_allclose(first.size[first_row], second.size[second_row], rtol=1e-4)
+    np.testing.assert_allclose(first.quantiles[first_row], second.quantiles[second_row], rtol=1e-4)
+    one, other = (
+        dict(zip(ranking.user[ranking.case == row], ranking.probability[ranking.case == row], strict=True))
+        for ranking, row in ((first.adopters, first_row), (second.adopters, second_row))
+    )
+    assert one == pytest.approx(other, rel=1e-3, abs=1e-7)
+
+
+def with_other_adoptions(world, changed):
+    """The world in which the `changed` adoptions are by other users and, every third, did not happen."""
+    cascades, message = world.history.cascades, world.history.message
+    user = np.where(changed, (cascades.user + 7) % world.history.users, cascades.user)
+    assert changed.any()
+    kept = ~changed | (np.arange(len(user)) % 3 > 0)
+    ptr = np.searchsorted(message[kept], np.arange(len(cascades.ptr)))
+    parent = np.where(changed, -1, cascades.parent).astype(np.int32)
+    cascades = cascades._replace(ptr=ptr, user=user[kept], delay=cascades.delay[kept], parent=parent[kept])
+    return replace(world, history=index_history(cascades, world.history.users))
+
+
+def with_other_future(world, time):
+    """The world in which other people share, and follow each other, after `time`."""
+    history, (ptr, followee, known_at) = world.history, world.graphs[0].followees
+    world = with_other_adoptions(world, history.cascades.posted_at[history.message] + history.cascades.delay > time)
+    past = np.stack([known_at, row_of(ptr), followee], 1)[known_at <= time]
+    pairs = np.random.default_rng(0).integers(history.users, size=(20_000, 2))
+    edges = np.concatenate([past, np.column_stack([np.full(len(pairs), time + 1), pairs])])
+    edges = edges[np.unique(edges[:, 1:], axis=0, return_index=True)[1]]
+    known_at, follower, followee = np.unique(edges, axis=0).T
+    graph = build_graph(follower.astype(np.int32), followee.astype(np.int32), known_at.copy(), history.users)
+    return replace(world, graphs=(graph,))
+
+
+@pytest.mark.parametrize("name", [name for name in FORECASTERS if name != "naive"])
+def test_beats_the_naive_forecaster(name):
+    scores, naive = mean_scores(name), mean_scores("naive")
+    if "size" in fitted(name).predicts:
+        assert scores["msle"] < naive["msle"]
+    if "adopters" in fitted(name).predicts:
+        assert scores["map100"] > naive["map100"]
+
+
+@every_model
+def test_forecasts_are_sound_at_any_age(name):
+    world, messages = setting().known, with_role(setting().splits, "test")[:12]
+    ages = np.resize([0, world.task.observe // 7, world.task.observe, world.task.horizon], len(messages))
+    cases = setting().world.examples(messages, ages).cases
+    forecast = fitted(name).predict(world, cases)
+    assert np.isfinite(forecast.quantiles).all()
+    assert (forecast.size >= cases.observed).all()
+    assert ((forecast.adopters.probability >= 0) & (forecast.adopters.probability <= 1)).all()
+    assert not forecast.adopters.holds(row_of(cases.early.ptr), cases.early.user).any()
+
+
+@every_model
+def test_survives_saving_and_refits(name, tmp_path):
+    world, known, splits, _ = setting()
+    original, cases = fitted(name), some_cases(setting())
+    save_file(original.state, tmp_path / "state.safetensors")
+    loaded = forecaster_class(name)(original.options, load_file(tmp_path / "state.safetensors"))
+    before = original.predict(known, cases)
+    after = loaded.predict(known, cases)
+    for row in range(cases.n):
+        assert_same(before, after, row, row)
+
+    later = world.until(int(world.history.cascades.posted_at[KNOWN + 100]) - 1)
+    loaded.refit(later, np.arange(with_role(splits, "train")[0], KNOWN + 100))
+    test = world.examples(world.scorable(np.arange(KNOWN + 100, len(splits))))
+    first, refitted = (score(each.predict(later, test.cases), test) for each in (original, loaded))
+    assert (refitted["msle"] != first["msle"]).any()
+    assert refitted["msle"].mean() < 1.2 * first["msle"].mean()
+    assert np.nanmean(refitted["map100"]) > 0.8 * np.nanmean(first["map100"])
+
+
+@every_model
+def test_later_events_change_nothing(name):
+    world, cases = setting().world, some_cases(setting())
+    for row in (0, cases.n - 1):
+        case = cases.take(np.array([row]))
+        changed = with_other_future(world, case.cutoff[0])
+        assert_same(fitted(name).predict(world, case), fitted(name).predict(changed, case))
+
+
+@every_model
+def test_a_forecast_is_the_same_alone_as_in_a_batch(name):
+    world, cases = setting().world, some_cases(setting())
+    together = fitted(name).predict(world, cases)
+    for row in range(cases.n):
+        assert_same(together, fitted(name).predict(world, cases.take(np.array([row]))), row)
+
+
+@every_model
+def test_a_stranger_is_like_a_user_who_has_yet_to_arrive(name):
+    known, forecasts = setting().known, []
+    first_edges = np.full(known.history.users, np.iinfo(np.int64).max)
+    for edges in known.graphs[0]:
+        np.minimum.at(first_edges, row_of(edges.ptr), edges.known_at)
+    newcomer = np.flatnonzero((first_edges > known.task.end) & (np.diff(known.history.user_ptr) == 0))[0]
+    for user in (newcomer, known.history.users):
+        case = some_cases(setting(), 1)
+        case.early.user[2] = user
+        forecasts.append(fitted(name).predict(known, case))
+    assert_same(*forecasts)
+
+
+@every_model
+def test_in_retrospect_a_message_s_own_later_shares_change_nothing(name):
+    retrospect = simulated_setting("random", graph=False, users=200, messages=150)
+    forecaster = retrospect.fit(forecaster_class(name)(Options(hidden=4, epochs=1, budget=32)))
+    world, case = retrospect.world, some_cases(retrospect, 1)
+    later = (world.history.message == case.message[0]) & (world.history.cascades.delay > case.age[0])
+    assert_same(forecaster.predict(world, case), forecaster.predict(with_other_adoptions(world, later), case))
