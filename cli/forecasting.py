@@ -1,5 +1,6 @@
 """The verb that forecasts live messages. It starts without Dagster."""
 
+import gc
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,6 +34,7 @@ def predict(
 ) -> None:
     """Forecast the final size and the next adopters of live messages."""
     reading = gather(Reading, config, **flags)
+    gc.disable()  # a short process that mostly imports: collecting would add a fifth to its time
 
     from cassim.pipeline.serve.predictor import Predictor
     from cassim.pipeline.sources import read_ids

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from cassim.model.cascades import Cases, Examples
+from cassim.model.evidence.frontier import Frontiers
 from cassim.model.forecaster import Ranking, rank_users
 from cassim.model.naive import Naive
 from cassim.model.network.batch import Batch, frontier_batches
-from cassim.model.network.blocks import pick_device
+from cassim.model.network.blocks import pick_device, side_by_side
 from cassim.model.network.losses import adopter_loss, size_loss
 from cassim.model.network.simulation import CasSim
 from cassim.model.network.training import load_weights, train_or_refit
@@ -27,14 +28,11 @@ class Labelled(NamedTuple):
 
 
 class Published(Naive):
-    """Subclasses may simulate with another network, which maps a batch to node states and sizes."""
-
-    def build_network(self, text_width: int) -> nn.Module:
+    def build_network(self, text_width: int) -> CasSim:
         return CasSim(self.options.hidden, self.options.layers, text_width, one_role="roles" in self.options.without)
 
-    def start_near(self, network: nn.Module, train: Examples, base_rate: float) -> None:
+    def start_near(self, network: CasSim, train: Examples, base_rate: float) -> None:
         """Start at the base rate and the usual growth, so that training need not spend epochs getting there."""
-        assert isinstance(network, CasSim)
         logs = np.log(train.cases.observed)
         slope = np.cov(logs, np.log1p(train.outcomes.new))[0, 1] / (logs.var() + 0.01)
         intercept = np.log1p(train.outcomes.new).mean() - slope * logs.mean() - np.log(base_rate * self.options.budget)
@@ -73,17 +71,21 @@ class Published(Naive):
         return labelled
 
     @cached_property
-    def network(self) -> nn.Module:
+    def network(self) -> CasSim:
         network = self.build_network(int(self.state["text_width"][0]))
         load_weights(network, self.part("network"))
         return network.to(pick_device(self.options.device))
 
-    @torch.no_grad()
     def estimate(self, world: World, cases: Cases) -> tuple[Array, Ranking]:
-        parts = []
-        for rows, frontiers, batch in frontier_batches(world, cases, self.options):
-            probability, size = (value.cpu().numpy() for value in self.network(batch))
+        network = self.network
+
+        @torch.no_grad()
+        def simulate(job: tuple[Array, Frontiers, Batch]) -> tuple[Array, ...]:
+            rows, frontiers, batch = job
+            probability, size = (value.cpu().numpy() for value in network(batch))
             chosen = frontiers.is_candidate
-            parts.append((size, rows[frontiers.case[chosen]], frontiers.user[chosen], probability[chosen]))
+            return size, rows[frontiers.case[chosen]], frontiers.user[chosen], probability[chosen]
+
+        parts = side_by_side(simulate, frontier_batches(world, cases, self.options))
         size, case, user, probability = (np.concatenate(column) for column in zip(*parts, strict=True))
         return np.log2(size / cases.observed), rank_users(case, user, probability, cases.n)

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from cassim.model.arrays import Arrays
-from cassim.model.evidence.scan import in_parallel
+from cassim.model.parallel import in_parallel
 from cassim.model.ragged import Array, blocks, to_ptr
 
 MISSING = -1e9  # trees take a missing value as the lowest
@@ -81,15 +81,21 @@ def walk(
 
 
 def fit_scaler(features: Array) -> Arrays:
-    known = np.ma.masked_invalid(features)
-    spread = known.std(0, dtype=np.float64).filled(0)
-    scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-6)
-    return {"mean": known.mean(0, dtype=np.float64).filled(0).astype(np.float32), "scale": scale.astype(np.float32)}
+    known = ~np.isnan(features)
+    count = np.maximum(known.sum(0), 1)
+    mean = (features.sum(0, np.float64, where=known) / count).astype(np.float32)
+    spread = np.sqrt(np.square(features - mean).sum(0, np.float64, where=known) / count)
+    return {
+        "mean": mean,
+        "scale": np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-5).astype(np.float32),
+    }
 
 
 def standardise(scaler: Arrays, features: Array) -> Array:
     """A missing value becomes the mean, and a column that never varied becomes 0."""
-    return np.nan_to_num(np.clip((features - scaler["mean"]) * scaler["scale"], -LIMIT, LIMIT), copy=False)
+    standard = (features - scaler["mean"]) * scaler["scale"]
+    standard[np.isnan(standard)] = 0
+    return standard.clip(-LIMIT, LIMIT, out=standard)
 
 
 def fit_ridge(features: Array, target: Array, weight: Array | None = None, penalty: float = 1.0) -> Arrays:

@@ -93,7 +93,7 @@ class Settings(Collecting):
     embedding_cache: str | None = setting(None, "The folder of cached embeddings; by default inside the output folder.")
     topics: int = setting(25, "The number of topics; 0 picks it by coherence.", ge=0, le=1000)
     min_shares: int = setting(5, "The topic analysis covers users with more shares than this.", ge=0)
-    top_topics: list[int] = setting([2, 3], "A value of K for SP@K and IP@K.", min_length=1)
+    top_topics: list[int] = setting([2, 3, 6], "A value of K for SP@K and IP@K.", min_length=1)
     permutations: int = setting(199, "Draws from the null models.", ge=39, le=100_000)
     compare_at: str | None = setting(None, "The topic analysis compares the periods on either side of this time.")
 

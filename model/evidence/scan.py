@@ -1,21 +1,18 @@
 """Running a compiled kernel over many cases, on all cores."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from cassim.model.cascades import Cases
 from cassim.model.graph import Graph
 from cassim.model.history import History
+from cassim.model.parallel import Result, in_parallel
 from cassim.model.ragged import Array, blocks
 from cassim.model.world import Sight, World
 
 CHUNK = 128
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
 class Scene(NamedTuple):
@@ -38,11 +35,3 @@ def scan(world: World, cases: Cases, kernel: Callable[[Scene, Array], Result]) -
         rows = np.flatnonzero(graph_index == index)
         jobs += [(scene, rows[block]) for block in blocks(len(rows), CHUNK)]
     return in_parallel(lambda job: (job[1], kernel(*job)), jobs)
-
-
-def in_parallel(function: Callable[[Job], Result], jobs: list[Job]) -> list[Result]:
-    """For functions that release the interpreter's lock."""
-    if len(jobs) == 1:
-        return [function(jobs[0])]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(function, jobs))

@@ -1,11 +1,14 @@
 """Small pieces that several networks share."""
 
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice, pairwise
 
 import torch
 from torch import Tensor, nn
 
 from cassim.model.errors import CassimError
+from cassim.model.parallel import Job, Result, in_parallel
 
 
 def mlp(*widths: int) -> nn.Sequential:
@@ -43,3 +46,23 @@ def pick_device(name: str) -> torch.device:
     if name != "auto" and name not in available:
         raise CassimError(f"The device {name!r} is not available; choose from auto, {', '.join(available)}.")
     return torch.device(available[-1] if name == "auto" else name)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For work in small pieces, where waking further threads costs more than they save."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def side_by_side(function: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+    """Run a network on several batches at once, each on one thread, holding only a few batches at a time."""
+    jobs, results = iter(jobs), []
+    with one_thread():
+        while some := list(islice(jobs, 32)):
+            results += in_parallel(function, some)
+    return results

@@ -16,7 +16,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from cassim.model.cascades import FOREVER, Cascades
 from cassim.model.evidence.user_features import FOLLOWEES_SCANNED
 from cassim.model.graph import Graph, known_edges
-from cassim.model.network.blocks import TopicGate
+from cassim.model.network.blocks import TopicGate, one_thread
 from cassim.model.network.training import load_weights, weights_of
 from cassim.model.profiles import PROFILE_WIDTH, Profiles, build_profiles
 from cassim.model.progress import Progress
@@ -98,6 +98,7 @@ def pretrain(
     return profiles, weights
 
 
+@one_thread()
 def fit_rows(network: AdoptionModel, vectors: Array, samples: Samples, text: Array, seed: int) -> Array:
     """Train the shared weights with Adam, and only the rows that each batch touches with row-wise Adagrad."""
     if len(samples.user) == 0:

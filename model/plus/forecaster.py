@@ -8,6 +8,7 @@ import numpy as np
 from cassim.model.cascades import Cases, Examples, joined
 from cassim.model.evidence.case_features import history_features, timing_features
 from cassim.model.forecaster import Forecast, Forecaster, forecast_from_growth, rank_users
+from cassim.model.network.blocks import side_by_side
 from cassim.model.plus import adopters, chances
 from cassim.model.plus.cuts import SIZEABLE, circumstances, distance_from_usual, usual_cuts, wide_cuts
 from cassim.model.plus.growth import fit_growth, predict_growth
@@ -110,7 +111,7 @@ class CasSimPlus(Forecaster):
     def score(
         self, world: World, cases: Cases, growth: Array, parts: Iterable[adopters.Described] | None = None
     ) -> chances.Scored:
-        state = self.part("adopters")
+        state, network = self.part("adopters"), self.network
         parts = parts or adopters.describe(world, cases, np.full(cases.n, world.task.horizon), self.options)
-        summaries = [chances.summarise(part, adopters.log_shares(state, self.network, part)) for part in parts]
+        summaries = side_by_side(lambda part: chances.summarise(part, adopters.log_shares(state, network, part)), parts)
         return chances.join(summaries, cases.observed * (np.exp2(growth) - 1))

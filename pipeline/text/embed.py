@@ -22,7 +22,7 @@ def embed(posts: pl.DataFrame, *, encoder: str, cache: Path, device: str = "auto
     if written.is_empty():
         return pl.DataFrame(schema={"message_id": pl.String, "embedding": pl.Array(pl.Float32, 1)})
     keys, first, inverse = np.unique(text_keys(written["text"]), return_index=True, return_inverse=True)
-    folder = cache / hashlib.sha256(f"{RECIPE} {encoder_identity(encoder)}".encode()).hexdigest()[:24]
+    folder = cache_folder(cache, encoder)
     vectors = None
     for positions, found in cached_or_fresh(written["text"].gather(first), keys, folder, encoder, device):
         if vectors is None:
@@ -30,6 +30,10 @@ def embed(posts: pl.DataFrame, *, encoder: str, cache: Path, device: str = "auto
         vectors[positions] = found
     assert vectors is not None
     return written.select("message_id").with_columns(pl.Series("embedding", vectors[inverse]))
+
+
+def cache_folder(cache: Path, encoder: str) -> Path:
+    return cache / hashlib.sha256(f"{RECIPE} {encoder_identity(encoder)}".encode()).hexdigest()[:24]
 
 
 def cached_or_fresh(

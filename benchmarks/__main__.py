@@ -1,0 +1,8 @@
+"""All the timings: `python -m benchmarks [--large]`. Each runs in its own process, so that peak memory is its own."""
+
+import subprocess
+import sys
+
+for name in ("reading", "embedding", "topics", "analysis", "training", "stages"):
+    print(f"\n{name}", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *sys.argv[1:]], check=True)

@@ -1,0 +1,168 @@
+"""Every stage and every interface on simulated data of a given shape. The encoder has its own benchmark.
+
+A rerun is set beside the first run, and the CLI and Dagster beside the plain stages and the loaded model.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from datetime import timedelta
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.measure import Row, measure, show
+from cassim import Frames, Predictor
+from cassim.pipeline.run.runner import Runner
+from cassim.pipeline.run.stages import STAGES
+from cassim.pipeline.settings import Settings
+from cassim.pipeline.simulate.simulator import simulate
+from cassim.pipeline.text.cache import text_keys, write_shard
+from cassim.pipeline.text.embed import cache_folder
+
+SHAPES = {  # users, edges, messages
+    "small": (3000, 30_000, 2000),
+    "twitter2020": (5_808_938, 12_511_698, 81_331),
+    "sina": (1_776_950, 308_489_739, 34_897),
+}
+ENCODER = "simulated-vectors"
+LIVE = 2000
+BIN = Path(sys.executable).parent
+
+
+def write_data(folder: Path, users: int, edges: int, messages: int) -> None:
+    """The past, live messages after it, and a cache that already holds a vector near its topic's for each text."""
+    simulated = simulate(users=users, messages=messages + LIVE, mean_follows=edges / users)
+    simulated.write_tables(folder / "data")
+    posts, shares = simulated.posts, simulated.shares
+    end, live = posts["posted_at"][messages - 1], posts.tail(LIVE)
+    posts.head(messages).write_parquet(folder / "data/posts.parquet")
+    shares.filter(pl.col("shared_at") <= end).write_parquet(folder / "data/shares.parquet")
+    early = shares.join(live, on="message_id").filter(pl.col("shared_at") <= pl.col("posted_at") + timedelta(hours=1))
+    for name, table in {"live": live, "live-without-text": live.drop("text").head(100)}.items():
+        (folder / name).mkdir()
+        table.write_parquet(folder / name / "posts.parquet")
+        early.join(table, on="message_id", how="semi").select(shares.columns).write_parquet(
+            folder / name / "shares.parquet"
+        )
+
+    keys, first = np.unique(text_keys(posts["text"]), return_index=True)
+    random = np.random.default_rng(0)
+    vectors = random.normal(size=(8, 768))[simulated.message_truth["topic"].to_numpy()[first]] + random.normal(
+        size=(len(keys), 768)
+    )
+    write_shard(cache_folder(folder / "cache", ENCODER), keys, vectors.astype(np.float32))
+
+
+def prepare(folder: str, users: int, edges: int, messages: int, **settings) -> Runner:
+    root = Path(folder)
+    if not (root / "cache").exists():  # in another process, so that its memory is not counted
+        process = get_context("spawn").Process(target=write_data, args=(root, users, edges, messages))
+        process.start()
+        process.join()
+    places = {"data": str(root / "data"), "out": str(root / "out"), "embedding_cache": str(root / "cache")}
+    return Runner(Settings(**places, encoder=ENCODER, observe="1h", horizon="7d", **settings))
+
+
+def run_stages(runner: Runner, until: str | None = None, verbose: bool = False) -> list[Row]:
+    rows = []
+    for stage in STAGES:
+        rows.append(measure(f"  {stage.name}", partial(runner.run, stage)))
+        show(rows[-1:] if verbose else [])
+        if until in stage.outputs:
+            break
+    return rows
+
+
+def time_interfaces(root: Path, settings: Settings) -> None:
+    changed = settings.model_dump(exclude_defaults=True)
+    environment = os.environ | {f"CASSIM_{name.upper()}": str(value) for name, value in changed.items()}
+    (root / "home").mkdir(exist_ok=True)
+    (root / "home/dagster.yaml").write_text("telemetry:\n  enabled: false\n")
+    command = partial(
+        subprocess.run, check=True, capture_output=True, env=environment | {"DAGSTER_HOME": str(root / "home")}
+    )
+    forecast = [
+        "predict",
+        root / "live-without-text",
+        "--from",
+        settings.out,
+        "--out",
+        root / "forecasts",
+        "--age",
+        "1h",
+    ]
+    commands = {
+        "cassim --help": ["cassim", "--help"],
+        "cassim run, nothing changed": ["cassim", "run"],
+        "dagster asset materialize, nothing changed": [
+            "dagster",
+            "asset",
+            "materialize",
+            "--select",
+            "*",
+            "-m",
+            "cassim.assets.definitions",
+        ],
+        "cassim predict, cold, 100 messages without text": ["cassim", *forecast],
+    }
+    for label, (program, *arguments) in commands.items():
+        show([measure(label, partial(command, [BIN / program, *arguments]))])
+
+    predictor = Predictor(settings.out)
+    posts, shares = (pl.read_parquet(root / f"live/{name}.parquet") for name in ("posts", "shares"))
+    singles = [Frames(posts[row], shares.filter(message_id=posts["message_id"][row])) for row in range(100)]
+    predictor.predict(singles[0], age="1h")
+    show(
+        [
+            measure(
+                "Python, loaded model, in a batch",
+                lambda: predictor.predict(Frames(posts, shares), age="1h"),
+                LIVE,
+                "messages",
+            )
+        ]
+    )
+    show(
+        [
+            measure(
+                "Python, loaded model, one at a time",
+                lambda: [predictor.predict(one, age="1h") for one in singles],
+                100,
+                "messages",
+            )
+        ]
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shapes", nargs="*", help=f"of {', '.join(SHAPES)}")
+    parser.add_argument("--large", action="store_true", help="all the shapes")
+    parser.add_argument("--model", default=Settings().model)
+    parser.add_argument("--epochs", type=int, default=Settings().epochs)
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep the data and the runs")
+    arguments = parser.parse_args()
+    for shape in arguments.shapes or (SHAPES if arguments.large else ["small"]):
+        with tempfile.TemporaryDirectory() as scratch:
+            root = (arguments.keep or Path(scratch)) / shape
+            runner = prepare(str(root), *SHAPES[shape], model=arguments.model, epochs=arguments.epochs)
+            rows = run_stages(runner, verbose=True)
+            found, curve = runner.load("collection"), runner.load("trained_model").get("curves/network", [])
+            print(
+                {name: found[name] for name in ("follows", "messages", "shares")},
+                f"{len(curve)} epochs",
+                runner.load("metrics")["against_naive"],
+            )
+            total = sum(row.seconds for row in rows), 1, "runs", max(row.peak_gb for row in rows)
+            show([Row(f"{shape}, {arguments.model}: all stages", *total)])
+            time_interfaces(root, runner.settings)
+
+
+if __name__ == "__main__":
+    main()
