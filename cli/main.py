@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from cassim.cli import forecasting, operations, training
+from cassim.cli import forecasting, operations, study, training
 from cassim.model.errors import CassimError
 from cassim.model.progress import log
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (training.run, forecasting.predict, training.ingest):
+for command in (training.run, forecasting.predict, training.ingest, study.benchmark):
     app.command()(command)
 for command in (operations.retrain, operations.models, operations.rollback, operations.ui):
     app.command()(command)

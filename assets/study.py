@@ -1,0 +1,115 @@
+"""A study as Dagster assets: one for each setup, each search, and each model, window and seed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from dagster import (
+    AssetExecutionContext,
+    AssetKey,
+    AssetsDefinition,
+    DagsterInstance,
+    Definitions,
+    Failure,
+    MaterializeResult,
+    MetadataValue,
+    asset,
+    in_process_executor,
+    resource,
+)
+
+from cassim.assets.launch import QUIET
+from cassim.assets.logs import forwarding_logs
+from cassim.assets.resource import plain_failures
+from cassim.model.errors import CassimError
+from cassim.pipeline.study.design import Setup, Variant, all_variants, seeds_of
+from cassim.pipeline.study.publish import publish
+from cassim.pipeline.study.search import SEARCHED, best_of
+from cassim.pipeline.study.settings import StudySettings
+from cassim.pipeline.study.steps import Study, opened
+
+Metadata = dict[str, Any]
+
+
+def prepare(study: Study, setup: Setup) -> Metadata:
+    """The data under one window, protocol and length of history, as the forecasters read it."""
+    runner = study.preparation.prepare(setup)
+    return {"path": MetadataValue.path(runner.out)} if runner else {"skipped": study.preparation.refusals[setup]}
+
+
+def tune(study: Study, variant: Variant) -> Metadata:
+    """A model's hyperparameters, chosen on the validation messages."""
+    trials = study.search(variant)
+    return {name: getattr(best_of(trials).options, name) for name in SEARCHED} if trials else {}
+
+
+def fit(study: Study, variant: Variant, seed: int) -> Metadata:
+    """One trained model's scores on each test message."""
+    done = study.fit(variant, seed)
+    scores = done.scores()
+    means = {} if scores is None else scores.drop("message_id").mean().row(0, named=True)
+    return {name: value for name, value in (done.outcome._asdict() | means).items() if value is not None}
+
+
+def report(study: Study) -> Metadata:
+    """The tables, figure 6 and the page that shows them."""
+    return {"report": MetadataValue.path(publish(study))}
+
+
+def step_asset(
+    key: AssetKey, deps: list[AssetKey], step: Callable[..., Metadata], **arguments: Any
+) -> AssetsDefinition:
+    work = partial(step, **arguments)
+
+    @asset(key=key, deps=deps, group_name=step.__name__, description=step.__doc__, required_resource_keys={"study"})
+    def materialize(context: AssetExecutionContext) -> MaterializeResult:
+        with plain_failures(), forwarding_logs(context.log):
+            return MaterializeResult(metadata=work(context.resources.study))
+
+    return materialize
+
+
+def key_of(*names: str) -> AssetKey:
+    return AssetKey(["study", *names])
+
+
+def study_assets(settings: StudySettings) -> list[AssetsDefinition]:
+    variants = all_variants(settings)
+    tuned = dict.fromkeys(variant.tuned_as for variant in variants if settings.trials)
+    setups = {variant.setup: key_of(variant.setup.name, "world") for variant in (*variants, *tuned)}
+    searches = {variant: key_of(variant.setup.name, variant.name, "search") for variant in tuned}
+    assets = [step_asset(key, [], prepare, setup=setup) for setup, key in setups.items()]
+    assets += [step_asset(key, [setups[variant.setup]], tune, variant=variant) for variant, key in searches.items()]
+    fits = []
+    for variant in variants:
+        deps = [setups[variant.setup], *([searches[variant.tuned_as]] if searches else [])]
+        for seed in seeds_of(settings):
+            key = key_of(variant.setup.name, variant.name, f"seed_{seed}")
+            fits.append(step_asset(key, deps, fit, variant=variant, seed=seed))
+    return [*assets, *fits, step_asset(key_of("report"), [each.key for each in fits], report)]
+
+
+def study_definitions(settings: StudySettings, study: Study | None = None) -> Definitions:
+    """The settings decide which assets exist, so they are fixed when the definitions load."""
+
+    @resource
+    def open_study() -> Iterator[Study]:
+        with ExitStack() as held:
+            with plain_failures():
+                study = held.enter_context(opened(settings))
+            yield study
+
+    return Definitions(study_assets(settings), resources={"study": study or open_study}, executor=in_process_executor)
+
+
+def run_study(settings: StudySettings) -> Study:
+    """Bring every asset up to date in this process."""
+    with opened(settings) as study, DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
+        try:
+            study_definitions(settings, study).resolve_implicit_global_asset_job_def().execute_in_process(
+                QUIET, instance
+            )
+        except Failure as failure:
+            raise CassimError(failure.description) from None
+    return study

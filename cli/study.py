@@ -1,0 +1,36 @@
+"""The verb that compares models."""
+
+from typing import Any
+
+import typer
+from pydantic import create_model
+
+from cassim.cli.flags import Config, Data, with_flags
+from cassim.model.errors import CassimError
+from cassim.pipeline.settings import Settings, gather
+from cassim.pipeline.study.settings import UNUSED, StudySettings
+
+# The study's own settings come first in the help.
+FIELDS = sorted(StudySettings.model_fields.items(), key=lambda item: item[0] in Settings.model_fields)
+FLAGS: dict[str, Any] = {name: (field.annotation, field) for name, field in FIELDS if name not in UNUSED}
+
+
+@with_flags(create_model("StudyFlags", **FLAGS))
+def benchmark(data: Data = None, config: Config = None, **flags: Any) -> None:
+    """Run the paper's evaluation: every model over windows and seeds, with ablations and sweeps. It resumes."""
+    settings = gather(StudySettings, config, data=data, **flags)
+    if settings.data is None:
+        typer.echo("No data was given, so this benchmark uses simulated tweets.")
+
+    from cassim.assets.study import run_study
+    from cassim.pipeline.study.fitting import FAILED, SCORED
+    from cassim.pipeline.study.publish import PAGE
+
+    study = run_study(settings)
+    unscored = [(variant, fit.outcome) for (variant, _), fit in study.fits.items() if fit.outcome.status != SCORED]
+    for variant, outcome in dict.fromkeys(unscored):
+        typer.echo(f"{variant.name} on {variant.setup.name}, {outcome.status}: {outcome.reason}")
+    scored = len(study.fits) - len(unscored)
+    typer.echo(f"{scored} of {len(study.fits)} trainings were scored. The tables and {PAGE} are in {study.out}")
+    if any(outcome.status == FAILED for _, outcome in unscored):
+        raise CassimError("Some trainings failed. Running the command again repeats only those.")
