@@ -51,11 +51,12 @@ class Forecast(NamedTuple):
 
     @property
     def low(self) -> Array:
-        return np.minimum(self.quantiles[:, LOW], self.size)
+        """Rounded, as sizes are whole: a bound just above the observed size would rule out that nobody else comes."""
+        return np.minimum(self.quantiles[:, LOW].round(), self.size)
 
     @property
     def high(self) -> Array:
-        return np.maximum(self.quantiles[:, HIGH], self.size)
+        return np.maximum(self.quantiles[:, HIGH].round(), self.size)
 
     def chance_of(self, threshold: int, observed: Array) -> Array:
         """The probability of ending with at least `threshold` users."""

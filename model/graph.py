@@ -26,7 +26,8 @@ def build_graph(follower: Array, followee: Array, known_at: Array | None, users:
 
     def adjacency(source: Array, target: Array) -> Adjacency:
         dates = np.empty(0, np.int64) if known_at is None else group(source, known_at, users)[1]
-        return Adjacency(*group(source, target, users), dates)
+        ptr, neighbours = group(source, target, users)
+        return Adjacency(ptr, neighbours, dates)
 
     return Graph(adjacency(follower, followee), adjacency(followee, follower))
 

@@ -43,7 +43,8 @@ def set_sizes(size: Array, observed: Array, tolerance: float) -> Array:
 
 def set_scores(ranking: Ranking, hit: Array, size: Array, observed: Array, truth: Array) -> dict[str, Array]:
     """The paper's precision, recall and F1, in which the early adopters count as found."""
-    case, rank, scores = ranking.case, ranking.rank, {}
+    case, rank = ranking.case, ranking.rank
+    scores: dict[str, Array] = {}
     for tolerance in TOLERANCES:
         chosen = rank < set_sizes(size, observed, tolerance / 100)[case]
         named = observed + np.bincount(case, chosen, len(size))
@@ -58,7 +59,8 @@ def set_scores(ranking: Ranking, hit: Array, size: Array, observed: Array, truth
 
 def score(forecast: Forecast, examples: Examples, predicts: tuple[str, ...] = ("size", "adopters")) -> dict[str, Array]:
     """A model that does not forecast sizes is given the true count for its adopter set, as in the paper."""
-    ranking, truth, scores = forecast.adopters, examples.size, {}
+    ranking, truth = forecast.adopters, examples.size
+    scores: dict[str, Array] = {}
     if "size" in predicts:
         scores |= size_scores(forecast.size, forecast.low, forecast.high, truth)
     if "adopters" in predicts:

@@ -61,7 +61,7 @@ def likely_causes(world: World, cases: Cases) -> Array:
     early = cases.early
     adoption = np.flatnonzero(early.user < world.history.users)
     user, case = early.user[adoption], row_of(early.ptr)[adoption]
-    ties = sum(ptr[user + 1] - ptr[user] for ptr in (world.history.user_ptr, world.graphs[-1].followers.ptr))
+    ties = (np.diff(world.history.user_ptr) + np.diff(world.graphs[-1].followers.ptr))[user]
     order = np.lexsort((-ties, case))
     return adoption[order][np.arange(len(order)) - np.searchsorted(case, case) < SUSPECTS]
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cassim.model.cascades import FOREVER, pair_keys
+from cassim.model.cascades import FOREVER
 from cassim.model.graph import Graph, build_graph
 from cassim.pipeline.cascades import index_follows
 from cassim.pipeline.splits import list_views
@@ -30,7 +30,7 @@ def build_social_graph(
 
     Where each fold has its own derived edges, `view` says whose they are, and is otherwise 0.
     """
-    given = distinct_edges(index_follows(follows.head(0) if graph == "derived" else follows, users))
+    given = distinct_edges(follows.head(0) if graph == "derived" else follows, users)
     given = given.with_columns(derived=False)
     adoptions = cascades.with_columns(
         time=posts["posted_at"].gather(cascades["message"]) + pl.duration(microseconds="delay")
@@ -62,13 +62,13 @@ def oldest_first(edges: pl.DataFrame) -> pl.DataFrame:
     return ordered.unique(["follower", "followee"], keep="first", maintain_order=True)
 
 
-def distinct_edges(edges: pl.LazyFrame) -> pl.DataFrame:
-    table = edges.collect(engine="streaming")
-    if table["known_at"].null_count() < len(table):
-        return oldest_first(table)
+def distinct_edges(follows: pl.LazyFrame, users: pl.DataFrame) -> pl.DataFrame:
+    edges = index_follows(follows, users)
+    if follows.select(pl.col("followed_at").count()).collect(engine="streaming").item():
+        return oldest_first(edges.collect(engine="streaming"))
     # Undated graphs are the huge ones: sorting one integer per edge in place needs a fraction of the memory.
-    keys = pair_keys(table["follower"].to_numpy(), table["followee"].to_numpy())
-    del table
+    packed = edges.select(pl.col("follower").cast(pl.Int64) * 2**32 + pl.col("followee"))
+    keys = packed.collect(engine="streaming").to_series().to_numpy(writable=True)
     keys.sort()
     keys = keys[np.concatenate([[True], keys[1:] != keys[:-1]])[: len(keys)]]
     pairs = pl.DataFrame({"follower": (keys >> 32).astype(np.int32), "followee": keys.astype(np.int32)})

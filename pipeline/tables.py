@@ -26,5 +26,7 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 def conform(frame: Frame, schema: pl.Schema) -> Frame:
     """Give a frame exactly these columns and types; absent columns become null."""
     present = frame.collect_schema()
+    if present == schema:
+        return frame
     absent = [pl.lit(None).alias(name) for name in schema if name not in present]
     return frame.with_columns(absent).select(pl.col(name).cast(dtype) for name, dtype in schema.items())

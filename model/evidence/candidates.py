@@ -25,7 +25,6 @@ SOURCE_WEIGHTS = np.array([0.6, 0.15, 3.0, 0.3, 1.2])
 SOURCES = len(SOURCE_WEIGHTS)
 
 
-@njit(cache=True, nogil=True)
 def new_tally(users: int) -> tuple[Array, Array, Array, Array]:
     """Scratch space: each user's place in the tally plus one, the tallied users, their weights and their count."""
     return (

@@ -14,7 +14,7 @@ from cassim.model.world import World
 
 CURVE = (0, 1 / 64, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8, 15 / 16)  # shares of the age
 PRECEDENTS = 64
-PRECEDENT_FEATURES, ADOPTER_FEATURES, CROWD_FEATURES = 6, 16, 3
+HISTORY_FEATURES = 5 * 7 + 16 + 3  # kinds of precedent, the early adopters, and all other activity
 
 
 def timing_features(cases: Cases, horizon: int) -> Array:
@@ -47,7 +47,7 @@ def timing_features(cases: Cases, horizon: int) -> Array:
 
 def history_features(world: World, cases: Cases) -> Array:
     """NaN stands for a mean over nothing."""
-    features = np.empty((cases.n, 4 * PRECEDENT_FEATURES + ADOPTER_FEATURES + CROWD_FEATURES), np.float32)
+    features = np.empty((cases.n, HISTORY_FEATURES), np.float32)
     for rows, described in scan(world, cases, describe_chunk):
         features[rows] = described
     return features
@@ -56,21 +56,23 @@ def history_features(world: World, cases: Cases) -> Array:
 @njit(cache=True, nogil=True)
 def describe_chunk(scene: Scene, rows: Array) -> Array:
     likeness = new_likeness(scene)
-    features = np.empty((len(rows), 4 * PRECEDENT_FEATURES + ADOPTER_FEATURES + CROWD_FEATURES), np.float32)
+    features = np.empty((len(rows), HISTORY_FEATURES), np.float32)
     for k in range(len(rows)):
         case = rows[k]
         messages = relate(scene, case, likeness)
-        by_adopters, by_author = np.empty(len(messages)), np.empty(len(messages))
+        by_adopters, by_author, by_founders = np.empty((3, len(messages)))
         for i in range(len(messages)):
             by_adopters[i] = (
                 likeness[messages[i], related.COSINE] ** 2 + likeness[messages[i], related.EARLY_COSINE] ** 2
             )
             by_author[i] = likeness[messages[i], related.SAME_AUTHOR]
+            by_founders[i] = likeness[messages[i], related.FOUNDERS] + 3 * likeness[messages[i], related.SAME_FOUNDERS]
             likeness[messages[i]] = 0
         texts, cosines = like_texts(scene, case, PRECEDENTS)
         latest = latest_messages(scene, case, 4 * PRECEDENTS)
         described = (
-            precedents(scene, case, messages, by_adopters)
+            precedents(scene, case, messages, by_founders)
+            + precedents(scene, case, messages, by_adopters)
             + precedents(scene, case, messages, by_author)
             + precedents(scene, case, texts, cosines**4)
             + precedents(scene, case, latest, np.ones(len(latest)))
@@ -96,12 +98,15 @@ def precedents(scene: Scene, case: int, messages: Array, weights: Array) -> list
     soon = min(4 * age, (age + scene.horizon) // 2)
     for i in range(len(messages)):
         weights[i] *= 0.1 + fade(now - cascades.posted_at[messages[i]], 8.0 * scene.horizon)
-    total = seen = size = soon_weight = soon_growth = weight = growth = growth_late = 0.0
+    total = so_far = seen = size = soon_weight = soon_growth = weight = growth = growth_late = 0.0
     for i in strongest(weights, 4 * PRECEDENTS):
         message = messages[i]
         start, stop = cascades.ptr[message], cascades.ptr[message + 1]
         known_age = min(until - cascades.posted_at[message], scene.horizon)
         total += weights[i]
+        so_far += weights[i] * np.log2(
+            max(stop_at(cascades.delay, start, stop, known_age) - start, observed) / observed
+        )
         if known_age < age:
             continue
         at_age = stop_at(cascades.delay, start, stop, age) - start
@@ -120,6 +125,7 @@ def precedents(scene: Scene, case: int, messages: Array, weights: Array) -> list
     return [
         np.log2(1e-3 + total),
         np.log2(1e-3 + weight),
+        mean(so_far, total),
         mean(size, seen),
         mean(soon_growth, soon_weight),
         mean(growth, weight),

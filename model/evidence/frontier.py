@@ -1,5 +1,6 @@
 """A case's frontier: its likeliest next adopters, the early adopters whom they follow, and the edges among them."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,18 @@ class Frontiers(NamedTuple):
 def cut_frontiers(world: World, cases: Cases, budget: int, describe: bool = False) -> Frontiers:
     """With a budget of all users, this is the whole known graph, less early adopters whom nobody follows."""
     kept = world.history.users if budget >= world.history.users else CANDIDATE_FOLLOWEES
-    chunks = scan(world, cases, lambda scene, rows: cut_chunk(scene, rows, budget, kept, describe))
+    spare = spare_scratch(world.history.users)
+
+    def cut(scene: Scene, rows: Array) -> list:
+        try:
+            scratch = spare.pop()
+        except IndexError:
+            scratch = new_tally(world.history.users), np.zeros(world.history.users, np.float32)
+        parts = cut_chunk(scene, rows, budget, kept, describe, *scratch)
+        spare.append(scratch)
+        return parts
+
+    chunks = scan(world, cases, cut)
     rows = np.concatenate([rows for rows, _ in chunks])
     parts = [part for _, parts in chunks for part in parts]
     user, delay, degree, followee, evidence = (np.concatenate(column) for column in zip(*parts, strict=True))
@@ -56,10 +68,17 @@ def cut_frontiers(world: World, cases: Cases, budget: int, describe: bool = Fals
     return frontiers.take(np.argsort(rows)) if len(world.graphs) > 1 else frontiers
 
 
+@lru_cache(maxsize=1)
+def spare_scratch(users: int) -> list[tuple]:
+    """Scratch arrays that kernels have left clean. With millions of users, making them takes longer than a forecast."""
+    return []
+
+
 @njit(cache=True, nogil=True)
-def cut_chunk(scene: Scene, rows: Array, budget: int, kept: int, describe: bool) -> list:
-    users = len(scene.history.user_ptr) - 1
-    tally, likeness, freshness = new_tally(users), new_likeness(scene), np.zeros(users, np.float32)
+def cut_chunk(
+    scene: Scene, rows: Array, budget: int, kept: int, describe: bool, tally: tuple, freshness: Array
+) -> list:
+    likeness = new_likeness(scene)
     place, members = tally[0], np.zeros(len(likeness), np.int64)
     parts = []
     for case in rows:
@@ -103,7 +122,7 @@ def connect(scene: Scene, case: int, candidates: Array, place: Array, kept: int)
     for k in range(len(candidates)):
         user[k] = candidates[k]
     nodes, node = len(candidates), 0
-    edges = []
+    edges = [np.int32(0)][:0]
     others = np.empty(min(kept, FOLLOWEES_SCANNED) + 1, np.int32)
     while node < nodes:
         start, stop = known_edges(followees.ptr, followees.known_at, user[node], until)

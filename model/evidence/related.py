@@ -72,7 +72,7 @@ def relate(scene: Scene, case: int, likeness: Array) -> Array:
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
-def text_likeness(texts: Array, message: int, text: Array) -> float:
+def text_likeness(texts: Array, message: int, text: Array) -> np.float32:
     total = np.float32(0)
     for i in range(len(text)):
         total += texts[message, i] * text[i]

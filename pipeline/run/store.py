@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save_file
@@ -24,7 +25,7 @@ def write(path: Path, value: Any, fingerprint: str) -> None:
             value.lazy().sink_parquet(partial, metadata=stamp)
         elif path.suffix == ".safetensors":
             save_file(
-                {name: array.copy() if array.base is not None else array for name, array in value.items()},
+                {name: np.require(array, requirements="C") for name, array in value.items()},
                 partial,
                 stamp,
             )

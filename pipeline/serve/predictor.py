@@ -171,5 +171,6 @@ def unique_ids(ids: Iterable[str]) -> pl.Series:
 
 
 def read_live(live: Data, at: str | datetime | None, reading: dict[str, Any]) -> Ingested:
-    arguments = reading_arguments(check(Reading, reading)) | {"as_of": None if at is None else parse_time(str(at))}
+    arguments = reading_arguments(check(Reading, reading))
+    arguments["as_of"] = None if at is None else parse_time(str(at))
     return ingest_frames(*live, **arguments) if isinstance(live, Frames) else ingest(str(live), **arguments)
