@@ -1,6 +1,7 @@
 """SNIDSA (Wang, Chen and Li, CIKM 2018): a recurrent network gated by attention over each adopter's neighbours.
 
-Departure, beyond those of `next_adopter`: a user's neighbours are their latest 8 followers and 8 followees.
+Departures, beyond those of `next_adopter`: a user's neighbours are their latest 8 followers and 8 followees; the rate
+is 4e-3, because at the published 1e-3 early stopping ends training on a plateau.
 """
 
 import numpy as np
@@ -50,7 +51,7 @@ class StructureAttention(AdopterNetwork):
 
 
 class SNIDSA(NextAdopter):
-    learning_rate = 1e-3
+    learning_rate = 4e-3
     length = 50
 
     def prepare(self, world: World, train: Examples, validation: Examples | None) -> None:

@@ -37,7 +37,7 @@ class TopologicalLSTM(AdopterNetwork):
 
 class TopoLSTM(NextAdopter):
     learning_rate = 1e-3
-    l2 = 1e-7  # the published 5e-4 wipes out the vectors of users with few adoptions
+    l2 = 1e-7  # the published 5e-4 gave a higher validation loss on simulated data
     length = 30
     batch_size = 64
 
