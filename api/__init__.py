@@ -1,5 +1,6 @@
 """Forecast how a message will spread: `run` trains and scores a model, and `predict` forecasts with it."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,10 @@ if TYPE_CHECKING:
     from cassim.assets.launch import Run, run
     from cassim.pipeline.serve.predictor import Forecasts, Predictor, predict
     from cassim.pipeline.sources import Frames
+
+# By default an OpenMP thread spins for milliseconds while it waits, which makes training tens of times slower as soon
+# as another program wants a core. This only takes effect if PyTorch has not been imported yet.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 __all__ = ["CassimError", "Forecasts", "Frames", "Predictor", "Run", "predict", "run"]
 

@@ -40,9 +40,9 @@ def by_variant(challenge: Path, task: dict, variant: str, run: Path, out: Path) 
         for name, value in pairs
     }
     predictor.forecaster = forecaster_class(model)(replace(predictor.forecaster.options, **values))
-    predictor.forecaster.fit(
-        predictor.version.world, with_role(splits, "train", "test", "later"), with_role(splits, "validation")
-    )
+    # cassim-plus does not stop early, so it can learn from the validation messages too, as its served version does.
+    roles = ["train", "test", "later"] + ["validation"] * (model == "cassim-plus")
+    predictor.forecaster.fit(predictor.version.world, with_role(splits, *roles), with_role(splits, "validation"))
     predictor.predict(challenge / "live", age=task["observe"]).write(out)
 
 
