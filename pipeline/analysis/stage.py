@@ -41,7 +41,7 @@ def analyse(
     edges: pl.LazyFrame,
     *,
     min_shares: int = 5,
-    top_topics: Sequence[int] = (2, 3),
+    top_topics: Sequence[int] = (2, 3, 6),
     permutations: int = 199,
     split_at: datetime | None = None,
     seed: int = 0,
