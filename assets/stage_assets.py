@@ -8,6 +8,7 @@ from cassim.assets.logs import forwarding_logs
 from cassim.assets.metadata import describe
 from cassim.assets.resource import RESOURCE, plain_failures, runner_of
 from cassim.pipeline.run.stage import Stage
+from cassim.pipeline.run.stages import STAGES
 
 
 def stage_asset(stage: Stage) -> AssetsDefinition:
@@ -23,7 +24,10 @@ def stage_asset(stage: Stage) -> AssetsDefinition:
         for table, file in stage.outputs.items()
     ]
 
-    @multi_asset(name=stage.name, specs=specs, required_resource_keys={RESOURCE}, can_subset=True)
+    # In the listed order, so that unsuitable windows are refused before hours of embedding.
+    order = {"dagster/priority": str(-STAGES.index(stage))}
+
+    @multi_asset(name=stage.name, specs=specs, required_resource_keys={RESOURCE}, can_subset=True, op_tags=order)
     def materialize(context: AssetExecutionContext) -> Iterator[MaterializeResult]:
         runner = runner_of(context)
         with plain_failures(), forwarding_logs(context.log):

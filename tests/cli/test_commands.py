@@ -102,6 +102,7 @@ def test_what_a_user_can_mend_is_one_sentence(demo, arguments, cause):
     done = command(*arguments, "--out", "failed", cwd=demo[0])
     assert done.returncode == 1 and "Traceback" not in done.stderr
     assert cause in done.stderr.splitlines()[-1]
+    assert not (demo[0] / "failed/embeddings.parquet").exists()
 
 
 def test_python_run_takes_and_returns_frames(tmp_path):
