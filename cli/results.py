@@ -5,6 +5,7 @@ from rich.console import Console
 from rich.table import Table
 
 from cassim.assets.launch import Run
+from cassim.pipeline.run import store
 
 ROWS = {
     "msle": "MSLE (log2), lower is better",
@@ -19,6 +20,12 @@ ROWS = {
 
 def print_results(run: Run) -> None:
     metrics, console = run.metrics, Console(markup=False, highlight=False, emoji=False)
+    collection, analysis = (store.read(run.out / f"{name}.json") for name in ("collection", "analysis"))
+    for reason, count in collection["skipped"].items():
+        console.print(f"{count:,} rows skipped: {reason}")
+    for file in collection["ignored_files"]:
+        console.print(f"Ignored {file!r}, which holds no cascades")
+    console.print(analysis["note"] or analysis["verdict"])
     protocol = metrics["protocol"] + (", which is optimistic" if metrics["optimistic"] else "")
     console.print(
         f"\n{metrics['scored_messages']['test']:,} test messages from {metrics['data']}, "

@@ -56,11 +56,17 @@ def embed_in_space(
     text_space = version.text_space
     if text_space["axes"].size == 0 or posts["text"].null_count() == len(posts):
         return np.zeros((len(posts), text_space["axes"].shape[1]), np.float32)
+    trained_with = version.manifest["settings"]["encoder"]
+    encoder = encoder or trained_with
+    mismatch = CassimError(
+        f"{encoder} is not the encoder that the model was trained with: {trained_with} as it was then."
+    )
+    # A folder cannot be told from a hub model that it may be a copy of, except by its width.
+    then, now = version.manifest["encoder"], encoder_identity(encoder)
+    if then != now and then.startswith("folder:") == now.startswith("folder:"):
+        raise mismatch
     with nullcontext(cache) if cache else TemporaryDirectory() as folder:
-        encoder = encoder or version.manifest["settings"]["encoder"]
         embeddings = embed(posts, encoder=encoder, cache=Path(folder), device=device)
     if len(embeddings) and embeddings["embedding"].arr.len()[0] != len(text_space["centre"]):
-        raise CassimError(
-            f"{encoder} is not the encoder that the model was trained with, {version.manifest['settings']['encoder']}."
-        )
+        raise mismatch
     return text_vectors(posts, embeddings, text_space)

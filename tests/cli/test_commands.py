@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -72,6 +73,16 @@ def test_predict_agrees_with_the_python_api_and_answers_questions(demo):
     assert (
         pl.read_parquet(folder / "live/adopters.parquet")["message_id"].value_counts()["count"].max() == 100
     )  # the flag wins
+
+
+def test_the_encoder_may_move_but_not_change(demo, tmp_path):
+    folder, _ = demo
+    moved = shutil.copytree(folder / "encoder", tmp_path / "moved")
+    live = cassim.Frames(pl.read_parquet(folder / "out/posts.parquet").head(2))
+    assert len(cassim.Predictor(folder / "out", encoder=str(moved)).predict(live).sizes) == 2
+    (moved / "config.json").write_text((moved / "config.json").read_text() + " ")
+    with pytest.raises(cassim.CassimError, match="not the encoder"):
+        cassim.Predictor(folder / "out", encoder=str(moved)).predict(live)
 
 
 def test_forecasting_does_not_load_dagster(demo):
