@@ -34,7 +34,7 @@ def predict(
 ) -> None:
     """Forecast the final size and the next adopters of live messages."""
     reading = gather(Reading, config, **flags)
-    gc.disable()  # a short process that mostly imports: collecting would add a fifth to its time
+    gc.disable()  # a short process that mostly imports: collecting would only slow it
 
     from cassim.pipeline.serve.predictor import Predictor
     from cassim.pipeline.sources import read_ids
