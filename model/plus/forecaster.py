@@ -86,8 +86,9 @@ class CasSimPlus(Forecaster):
     def fit_adopters(self, world: World, messages: Array, held_out: Examples | None) -> None:
         log.info("Fitting the adopter models.")
         options, random = self.options, np.random.default_rng(self.options.seed)
-        examples = world.examples(world.scorable(messages))
-        if "cuts" not in options.without:
+        if "cuts" in options.without:
+            examples = world.examples(world.scorable(messages))
+        else:
             usual = usual_cuts(world, messages, 1 if len(messages) > 1000 else 2, USUAL_FRONTIERS, random)
             examples = joined(usual, wide_cuts(world, messages, 1, min(WIDE_FRONTIERS, usual.cases.n // 2), random))
         examples = examples.take(random.permutation(examples.cases.n))

@@ -13,7 +13,8 @@ from cassim.pipeline.profiles import pretrain_profiles
 from cassim.pipeline.report import drawing
 from cassim.pipeline.report.report import write_report
 from cassim.pipeline.run.stage import Stage
-from cassim.pipeline.serve.release import compare_with_previous, release
+from cassim.pipeline.serve.gates import compare_with_previous
+from cassim.pipeline.serve.release import release
 from cassim.pipeline.serve.versions import POINTER, Version
 from cassim.pipeline.sources import find_raw_data, read_raw_data
 from cassim.pipeline.splits import split_messages

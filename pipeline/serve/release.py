@@ -1,4 +1,4 @@
-"""From the scored model to the served one: compare it with its predecessor, refit it on everything, promote it."""
+"""From the scored model to the served one: if it passes the gates, refit it on everything and promote it."""
 
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -15,13 +15,11 @@ from cassim.model.options import Options
 from cassim.model.storage import world_from_arrays
 from cassim.pipeline.durations import MICROSECOND, format_duration
 from cassim.pipeline.run.store import stamp_of
-from cassim.pipeline.serve.gates import compare_with_previous, quality_verdict
+from cassim.pipeline.serve.gates import quality_verdict
 from cassim.pipeline.serve.versions import Version, promote, write_version
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.splits import with_role
 from cassim.pipeline.text.embed import encoder_identity
-
-__all__ = ["compare_with_previous", "release"]
 
 LIBRARIES = ("cassim", "numba", "numpy", "polars", "scikit-learn", "torch", "torch-geometric", "transformers")
 
