@@ -7,21 +7,42 @@ from typing import TYPE_CHECKING, Any
 from cassim.model.errors import CassimError
 
 if TYPE_CHECKING:
+    from cassim.assets.build import build_definitions
+    from cassim.assets.forgetting import forget
     from cassim.assets.launch import Run, run
+    from cassim.pipeline.frames import Frames
+    from cassim.pipeline.privacy.pseudonyms import pseudonyms
     from cassim.pipeline.serve.predictor import Forecasts, Predictor, predict
-    from cassim.pipeline.sources import Frames
 
 # By default an OpenMP thread spins for milliseconds while it waits, which makes training tens of times slower as soon
 # as another program wants a core. This only takes effect if PyTorch has not been imported yet.
 os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
-__all__ = ["CassimError", "Forecasts", "Frames", "Predictor", "Run", "predict", "run"]
+__all__ = [
+    "CassimError",
+    "Forecasts",
+    "Frames",
+    "Predictor",
+    "Run",
+    "build_definitions",
+    "forget",
+    "predict",
+    "pseudonyms",
+    "run",
+]
 
 # Imported on first use, so that forecasting never loads Dagster and `cassim --help` loads neither.
-_HOMES = {"run": "assets.launch", "Run": "assets.launch", "Frames": "pipeline.sources"}
+_HOMES = {
+    "Frames": "pipeline.frames",
+    "build_definitions": "assets.build",
+    "forget": "assets.forgetting",
+    "pseudonyms": "pipeline.privacy.pseudonyms",
+    **dict.fromkeys(["run", "Run"], "assets.launch"),
+    **dict.fromkeys(["predict", "Predictor", "Forecasts"], "pipeline.serve.predictor"),
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'cassim' has no attribute '{name}'")
-    return getattr(import_module(f"cassim.{_HOMES.get(name, 'pipeline.serve.predictor')}"), name)
+    return getattr(import_module(f"cassim.{_HOMES[name]}"), name)

@@ -1,22 +1,66 @@
 """Assembling the Dagster definitions for given settings."""
 
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
 from dagster import Definitions, in_process_executor
 
-from cassim.assets.checks import CHECKS
-from cassim.assets.resource import RESOURCE, settings_resource
+from cassim.assets.checks import asset_checks
+from cassim.assets.host_inputs import HostAsset, host_keys, host_tables_asset, host_tables_sensor
+from cassim.assets.resource import settings_resource
 from cassim.assets.schedule import retraining_schedule
+from cassim.assets.scope import Scope
 from cassim.assets.sensors import data_sensor, live_sensor
 from cassim.assets.stage_assets import stage_asset
+from cassim.model.errors import CassimError
+from cassim.pipeline.frames import reading_frames
 from cassim.pipeline.run.stages import STAGES
-from cassim.pipeline.settings import Settings
+from cassim.pipeline.settings import Settings, gather
 
 
-def build_definitions(settings: Settings) -> Definitions:
+def build_definitions(
+    key_prefix: str | Sequence[str],
+    *,
+    out: str | Path,
+    inputs: Mapping[str, HostAsset] | None = None,
+    config: str | Path | None = None,
+    **settings: Any,
+) -> Definitions:
+    """The pipeline for `Definitions.merge`. It brings no executor or IO manager, and all its names have the prefix.
+
+    `inputs` names the host's assets for `posts`, `shares` and `follows`, in place of `data`. `settings` are those of
+    `cassim run`.
+    """
+    scope = Scope(tuple(key_prefix.split("/") if isinstance(key_prefix, str) else key_prefix))
+    gathered = gather(Settings, config, out=out, **settings)
+    if inputs is None:
+        return assemble(gathered, scope)
+    if settings.get("data"):
+        raise CassimError("Give data or inputs, not both.")
+    return assemble(reading_frames(gathered), scope, inputs)
+
+
+def standalone(settings: Settings) -> Definitions:
+    """On its own the pipeline runs in one process, since a process for each step would import PyTorch each time."""
+    return Definitions.merge(assemble(settings, Scope()), Definitions(executor=in_process_executor))
+
+
+def assemble(settings: Settings, scope: Scope, inputs: Mapping[str, HostAsset] | None = None) -> Definitions:
+    keys = None if inputs is None else host_keys(inputs)
+    copying = [host_tables_asset(scope, keys)] if keys else []
+    first, *later = STAGES
     return Definitions(
-        assets=[stage_asset(stage) for stage in STAGES],
-        asset_checks=CHECKS,
-        schedules=[retraining_schedule(settings)],
-        sensors=[data_sensor(settings), live_sensor(settings)],
-        resources={RESOURCE: settings_resource(settings)},
-        executor=in_process_executor,  # a process for each step would import PyTorch each time
+        assets=[
+            *copying,
+            stage_asset(first, scope, after=[asset.key for asset in copying]),
+            *(stage_asset(stage, scope) for stage in later),
+        ],
+        asset_checks=asset_checks(scope),
+        schedules=[retraining_schedule(settings, scope)],
+        sensors=[
+            host_tables_sensor(settings, scope, keys) if keys else data_sensor(settings, scope),
+            live_sensor(settings, scope),
+        ],
+        resources={scope.resource: settings_resource(settings)},
     )

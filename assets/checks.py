@@ -1,11 +1,20 @@
 """Asset checks: the two gates before a promotion, and the health of the profiles."""
 
+from collections.abc import Callable
 from typing import Any
 
-from dagster import AssetCheckExecutionContext, AssetCheckResult, AssetCheckSeverity, asset_check
+from dagster import (
+    AssetCheckExecutionContext,
+    AssetCheckResult,
+    AssetChecksDefinition,
+    AssetCheckSeverity,
+    asset_check,
+)
 
-from cassim.assets.resource import RESOURCE, plain_failures, runner_of
+from cassim.assets.resource import plain_failures
+from cassim.assets.scope import Scope
 from cassim.pipeline.durations import format_duration
+from cassim.pipeline.run.runner import Runner
 from cassim.pipeline.serve import health
 from cassim.pipeline.serve.gates import quality_verdict
 from cassim.pipeline.serve.versions import served_version
@@ -22,28 +31,20 @@ def gate_result(verdict: dict[str, Any], severity: AssetCheckSeverity) -> AssetC
     )
 
 
-@asset_check(asset="comparison", blocking=True, required_resource_keys={RESOURCE})
-def promotion_gate(context: AssetCheckExecutionContext) -> AssetCheckResult:
+def promotion_gate(runner: Runner) -> AssetCheckResult:
     """The candidate is not clearly worse than the previous version, on outcomes that neither has seen."""
-    with plain_failures():
-        return gate_result(runner_of(context).load("comparison"), ERROR)
+    return gate_result(runner.load("comparison"), ERROR)
 
 
-# On `comparison`, because blocking `metrics` would withhold the report that explains the failure.
-@asset_check(asset="comparison", additional_deps=["metrics"], blocking=True, required_resource_keys={RESOURCE})
-def quality_gate(context: AssetCheckExecutionContext) -> AssetCheckResult:
+def quality_gate(runner: Runner) -> AssetCheckResult:
     """The model is no worse than the naive forecaster. Only a warning, unless the `quality_gate` setting is on."""
-    runner = runner_of(context)
     enforced = runner.settings.quality_gate
-    with plain_failures():
-        return gate_result(quality_verdict(runner.load("metrics"), enforced), ERROR if enforced else WARN)
+    return gate_result(quality_verdict(runner.load("metrics"), enforced), ERROR if enforced else WARN)
 
 
-@asset_check(asset="profiles", required_resource_keys={RESOURCE})
-def profile_coverage(context: AssetCheckExecutionContext) -> AssetCheckResult:
+def profile_coverage(runner: Runner) -> AssetCheckResult:
     """Most adoptions of the test messages are by users who already had a profile."""
-    with plain_failures():
-        tables = [runner_of(context).load(table, lazy=True) for table in ("cascades", "splits", "plan", "profiles")]
+    tables = [runner.load(table, lazy=True) for table in ("cascades", "splits", "plan", "profiles")]
     coverage = health.profile_coverage(*tables)
     return AssetCheckResult(
         passed=coverage >= health.MIN_COVERAGE,
@@ -53,15 +54,12 @@ def profile_coverage(context: AssetCheckExecutionContext) -> AssetCheckResult:
     )
 
 
-@asset_check(asset="served_model", additional_deps=["collection"], required_resource_keys={RESOURCE})
-def profile_staleness(context: AssetCheckExecutionContext) -> AssetCheckResult:
+def profile_staleness(runner: Runner) -> AssetCheckResult:
     """The served version's profiles are not much more than one profile window behind the data."""
-    runner = runner_of(context)
-    with plain_failures():
-        served, collection = served_version(runner.out), runner.load("collection")
+    served = served_version(runner.out)
     if served is None:
         return AssetCheckResult(passed=False, severity=WARN, description="No version is served yet.")
-    behind, limit = health.staleness(served, collection)
+    behind, limit = health.staleness(served, runner.load("collection"))
     return AssetCheckResult(
         passed=behind <= limit,
         severity=WARN,
@@ -70,4 +68,28 @@ def profile_staleness(context: AssetCheckExecutionContext) -> AssetCheckResult:
     )
 
 
-CHECKS = [promotion_gate, quality_gate, profile_coverage, profile_staleness]
+def asset_checks(scope: Scope) -> list[AssetChecksDefinition]:
+    def define(
+        check: Callable[[Runner], AssetCheckResult], table: str, *also: str, blocking: bool = False
+    ) -> AssetChecksDefinition:
+        @asset_check(
+            asset=scope.key(table),
+            name=check.__name__,
+            description=check.__doc__,
+            additional_deps=list(map(scope.key, also)),
+            blocking=blocking,
+            required_resource_keys={scope.resource},
+        )
+        def evaluate(context: AssetCheckExecutionContext) -> AssetCheckResult:
+            with plain_failures():
+                return check(scope.runner(context))
+
+        return evaluate
+
+    return [
+        define(promotion_gate, "comparison", blocking=True),
+        # On `comparison`, because blocking `metrics` would withhold the report that explains the failure.
+        define(quality_gate, "comparison", "metrics", blocking=True),
+        define(profile_coverage, "profiles"),
+        define(profile_staleness, "served_model", "collection"),
+    ]

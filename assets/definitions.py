@@ -1,6 +1,6 @@
 """The code location. Its settings come from `CASSIM_CONFIG` and the `CASSIM_<NAME>` variables."""
 
-from cassim.assets.build import build_definitions
+from cassim.assets.build import standalone
 from cassim.pipeline.settings import Settings, gather
 
-defs = build_definitions(gather(Settings))
+defs = standalone(gather(Settings))

@@ -9,15 +9,16 @@ import polars as pl
 from dagster import AssetCheckSeverity, AssetKey, DagsterEventType, DagsterInstance, Failure
 from dagster._core.errors import DagsterAssetCheckFailedError, DagsterResourceFunctionError
 
-from cassim.assets.build import build_definitions
+from cassim.assets.build import standalone
+from cassim.assets.logs import NO_TELEMETRY, QUIET
 from cassim.model.errors import CassimError
+from cassim.model.remote import locate
+from cassim.pipeline.frames import Data, Frames, reading_frames
 from cassim.pipeline.run import store
-from cassim.pipeline.run.folder import claim, exclusively
+from cassim.pipeline.run.runner import Runner
 from cassim.pipeline.run.stages import PRODUCER
 from cassim.pipeline.settings import Settings, gather
-from cassim.pipeline.sources import Data, Frames, save_frames
 
-QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 GATED = ("comparison", "served_model")
 
 
@@ -36,24 +37,41 @@ class Run:
 
 
 def run(
-    data: Data | None = None, out: str | Path | None = None, *, config: str | Path | None = None, **settings: Any
+    data: Data | None = None,
+    out: str | Path | None = None,
+    *,
+    config: str | Path | None = None,
+    cluster: str | None = None,
+    **settings: Any,
 ) -> Run:
     """Train, score and store a model. `settings` are those of `cassim run`; without `data` it is simulated."""
     if not isinstance(data, Frames):
-        return materialize(gather(Settings, config, data=data, out=out, **settings))
+        return launch(gather(Settings, config, data=data, out=out, **settings), cluster)
     gathered = gather(Settings, config, out=out, **settings)
-    folder = Path(gathered.out).expanduser()
-    claim(folder)
-    with exclusively(folder):
-        save_frames(data, folder / "frames")
-        return materialize(gathered.model_copy(update={"data": str(folder / "frames")}))
+    runner = Runner(reading_frames(gathered))
+    with runner.alone():
+        runner.take_frames(data)
+        return launch(runner.settings, cluster)
+
+
+def launch(settings: Settings, cluster: str | None) -> Run:
+    """Materialize everything, with the embedding done first by the Dask cluster at that address, if any."""
+    if cluster is None:
+        return materialize(settings)
+    from cassim.assets.cluster import embed_on_cluster
+
+    runner = Runner(settings)
+    with runner.alone():
+        runner.make("splits")  # so that unsuitable windows are refused first
+        embed_on_cluster(runner, cluster)
+        return materialize(settings)
 
 
 def materialize(settings: Settings, tables: Sequence[str] | None = None) -> Run:
     """Bring the named tables, or all, up to date."""
-    job = build_definitions(settings).resolve_implicit_global_asset_job_def()
+    job = standalone(settings).resolve_implicit_global_asset_job_def()
     selection = [AssetKey(table) for table in tables] if tables else None
-    with DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
+    with DagsterInstance.ephemeral(settings=NO_TELEMETRY) as instance:
         try:
             job.execute_in_process(QUIET, instance, asset_selection=selection)
         except DagsterAssetCheckFailedError:
@@ -65,7 +83,7 @@ def materialize(settings: Settings, tables: Sequence[str] | None = None) -> Run:
             if not isinstance(failure, Failure):
                 raise
             raise CassimError(failure.description) from None
-    return Run(Path(settings.out).expanduser())
+    return Run(locate(settings.out))
 
 
 def failed_gate(instance: DagsterInstance) -> str | None:

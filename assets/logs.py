@@ -1,10 +1,13 @@
-"""Showing the pipeline's progress in Dagster's event log."""
+"""What Dagster logs: the pipeline's progress, and nothing of its own."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cassim.model.progress import log
+
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # a run config
+NO_TELEMETRY = {"telemetry": {"enabled": False}}  # an instance's settings
 
 
 class Forwarder(logging.Handler):

@@ -28,9 +28,9 @@ PICTURES = {
 
 def describe(runner: Runner, table: str) -> dict[str, Any]:
     path = runner.path(table)
-    metadata = pictures_of(runner, table) | {"path": MetadataValue.path(path), "bytes": path.stat().st_size}
+    metadata = pictures_of(runner, table) | {"path": MetadataValue.path(str(path)), "bytes": path.stat().st_size}
     if path.suffix == ".parquet":
-        metadata |= describe_table(runner.load(table, lazy=True))
+        metadata |= describe_table(runner.load(table, lazy=True), hidden=["text"] if runner.key else [])
     elif table in (drawer for drawer, _ in PICTURES.values()):
         metadata |= describe_figures(runner.load(table))
     elif path.suffix == ".json":
@@ -39,7 +39,7 @@ def describe(runner: Runner, table: str) -> dict[str, Any]:
         metadata["note"] = "The messages have no text, so there are no topics."
     if table == "metrics":
         if make_early(runner, "report"):  # now, since a gate that refuses the model ends `cassim run` at once
-            metadata["report"] = MetadataValue.path(runner.path("report"))
+            metadata["report"] = MetadataValue.path(str(runner.path("report")))
         for model, scores in runner.load(table)["scores"].items():
             metadata |= {f"{model}/{name}": value for name, value in scores.items() if isinstance(value, float)}
     return metadata
@@ -74,15 +74,16 @@ def describe_figures(figures: Figures) -> dict[str, Any]:
     }
 
 
-def describe_table(table: pl.LazyFrame) -> dict[str, Any]:
+def describe_table(table: pl.LazyFrame, hidden: list[str]) -> dict[str, Any]:
     """The preview is a table value and not Markdown, so that users' text stays text."""
     schema = table.collect_schema()
+    shown = table.head(PREVIEW_ROWS).drop(hidden, strict=False).collect()
     records = [
         TableRecord({name: str(value)[:PREVIEW_CHARACTERS] for name, value in row.items()})
-        for row in table.head(PREVIEW_ROWS).collect().iter_rows(named=True)
+        for row in shown.iter_rows(named=True)
     ]
     return {
         "dagster/row_count": table.select(pl.len()).collect().item(),
         "dagster/column_schema": TableSchema([TableColumn(name, str(kind)) for name, kind in schema.items()]),
-        "preview": MetadataValue.table(records, TableSchema([TableColumn(name) for name in schema])),
+        "preview": MetadataValue.table(records, TableSchema([TableColumn(name) for name in shown.columns])),
     }

@@ -5,8 +5,6 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from dagster import (
-    AssetCheckExecutionContext,
-    AssetExecutionContext,
     ConfigurableResource,
     Failure,
     InitResourceContext,
@@ -14,12 +12,9 @@ from dagster import (
 from pydantic import Field, create_model
 
 from cassim.model.errors import CassimError
-from cassim.pipeline.run.folder import claim, exclusively
+from cassim.model.remote import storage_errors
 from cassim.pipeline.run.runner import Runner
 from cassim.pipeline.settings import Settings, check
-
-RESOURCE = "cassim"
-QUEUE_TAG = "cassim/queue"
 
 
 @contextmanager
@@ -29,7 +24,7 @@ def plain_failures() -> Iterator[None]:
         yield
     except CassimError as error:
         raise Failure(str(error), allow_retries=False) from None
-    except OSError as error:
+    except storage_errors() as error:
         raise Failure(f"Cannot read or write a file: {error}.") from None
 
 
@@ -44,22 +39,8 @@ class RunnerResource(ConfigurableResource):
         with ExitStack() as held:
             with plain_failures():
                 runner = self.create_resource(context)
-                claim(runner.out, runner.sources)
-                held.enter_context(exclusively(runner.out))
+                held.enter_context(runner.alone())
             yield runner
-
-
-def runner_of(context: AssetExecutionContext | AssetCheckExecutionContext) -> Runner:
-    return getattr(context.resources, RESOURCE)
-
-
-def run_config(settings: Settings) -> dict[str, Any]:
-    return {"resources": {RESOURCE: {"config": settings.model_dump()}}}
-
-
-def queue(name: str) -> dict[str, str]:
-    """Tags for a job: `cassim ui` starts one run of each queue at a time."""
-    return {QUEUE_TAG: name}
 
 
 def settings_resource(settings: Settings) -> ConfigurableResource:

@@ -1,7 +1,6 @@
 """Retraining every three months."""
 
 from dagster import (
-    AssetSelection,
     DefaultScheduleStatus,
     RunRequest,
     ScheduleDefinition,
@@ -11,16 +10,17 @@ from dagster import (
     schedule,
 )
 
-from cassim.assets.resource import plain_failures, queue, run_config
+from cassim.assets.resource import plain_failures
+from cassim.assets.scope import Scope
+from cassim.pipeline.run.stages import PRODUCER
 from cassim.pipeline.serve.retraining import NO_DATA, NothingNew, continue_served, plan_retraining
 from cassim.pipeline.settings import Settings
 
-retrain = define_asset_job("retrain", AssetSelection.all(), run_tags=queue("assets"))
 
-
-def retraining_schedule(settings: Settings) -> ScheduleDefinition:
+def retraining_schedule(settings: Settings, scope: Scope) -> ScheduleDefinition:
     @schedule(
-        job=retrain,
+        name=scope.name("quarterly_retraining"),
+        job=define_asset_job(scope.name("retrain"), scope.assets(*PRODUCER), run_tags=scope.queue("assets")),
         cron_schedule="0 0 1 1,4,7,10 *",
         execution_timezone="UTC",
         default_status=DefaultScheduleStatus.RUNNING,
@@ -32,7 +32,7 @@ def retraining_schedule(settings: Settings) -> ScheduleDefinition:
             if continue_served(now).data is None and not settings.allow_simulated:
                 return SkipReason(NO_DATA)
             try:
-                return RunRequest(run_config=run_config(plan_retraining(now)))
+                return RunRequest(run_config=scope.run_config(plan_retraining(now)))
             except NothingNew as reason:
                 return SkipReason(str(reason))
 

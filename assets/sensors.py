@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dagster import (
+    AssetCheckKey,
     AssetSelection,
     DefaultSensorStatus,
     JobDefinition,
@@ -24,21 +25,26 @@ from dagster import (
 
 from cassim.assets.checks import profile_staleness
 from cassim.assets.logs import forwarding_logs
-from cassim.assets.resource import plain_failures, queue, run_config
+from cassim.assets.resource import plain_failures
+from cassim.assets.scope import Scope
 from cassim.model.errors import CassimError
+from cassim.model.files import file_states
+from cassim.model.remote import locate
 from cassim.pipeline.durations import parse_duration
-from cassim.pipeline.ingest import source_files
-from cassim.pipeline.run.runner import digest, file_states
+from cassim.pipeline.read.paths import source_files
+from cassim.pipeline.run.runner import digest
+from cassim.pipeline.run.stages import PRODUCER
 from cassim.pipeline.serve.drops import UNFINISHED, forecast_drop, list_drops
 from cassim.pipeline.serve.retraining import NO_DATA, continue_served
 from cassim.pipeline.serve.versions import served_version
 from cassim.pipeline.settings import Settings
 
-ingest_and_embed = define_asset_job(
-    "ingest_and_embed",
-    AssetSelection.groups("input") | AssetSelection.assets("embeddings") | AssetSelection.checks(profile_staleness),
-    run_tags=queue("assets"),
-)
+
+def ingestion_job(scope: Scope, *first: str) -> Any:
+    inputs = (table for table, stage in PRODUCER.items() if stage.group == "input")
+    staleness = AssetSelection.checks(AssetCheckKey(scope.key("served_model"), profile_staleness.__name__))
+    selection = scope.assets(*first, *inputs, "embeddings") | staleness
+    return define_asset_job(scope.name("ingest_and_embed"), selection, run_tags=scope.queue("assets"))
 
 
 def newly_settled(context: SensorEvaluationContext, watched: dict[str, list[Path]], settle: str) -> dict[str, str]:
@@ -63,31 +69,31 @@ def newly_settled(context: SensorEvaluationContext, watched: dict[str, list[Path
     return settled
 
 
-def data_sensor(settings: Settings) -> SensorDefinition:
-    @sensor(job=ingest_and_embed, default_status=DefaultSensorStatus.RUNNING)
+def data_sensor(settings: Settings, scope: Scope) -> SensorDefinition:
+    @sensor(name=scope.name("new_data"), job=ingestion_job(scope), default_status=DefaultSensorStatus.RUNNING)
     def new_data(context: SensorEvaluationContext) -> RunRequest | SkipReason:
         """Ingests the data when its files change, and embeds the texts that are new."""
         with plain_failures():
             current = continue_served(settings)
         if current.data is None and not settings.allow_simulated:
             return SkipReason(NO_DATA)
-        settled = newly_settled(context, {"data": [Path(current.data)] if current.data else []}, settings.settle)
+        settled = newly_settled(context, {"data": [locate(current.data)] if current.data else []}, settings.settle)
         if not settled:
             return SkipReason(f"{current.data or 'The simulated data'} has no new files that are wholly written.")
-        return RunRequest(settled["data"], run_config(current))
+        return RunRequest(settled["data"], scope.run_config(current))
 
     return new_data
 
 
-def forecast_job(settings: Settings) -> JobDefinition:
+def forecast_job(settings: Settings, scope: Scope) -> JobDefinition:
     """Not an asset, so that it needs no lock on the output folder, and runs during a retraining too."""
 
-    @op(config_schema={"drop": str})
+    @op(name=scope.name("forecast"), config_schema={"drop": str})
     def forecast(context: OpExecutionContext) -> None:
         with plain_failures(), forwarding_logs(context.log):
             context.log.info(f"The forecasts are in {forecast_drop(settings, context.op_config['drop'])}")
 
-    @job(executor_def=in_process_executor, run_tags=queue("forecasts"))
+    @job(name=scope.name("forecast_live_file"), executor_def=in_process_executor, run_tags=scope.queue("forecasts"))
     def forecast_live_file() -> None:
         """Forecasts one file or subfolder of the live folder with the served version."""
         forecast()
@@ -95,21 +101,23 @@ def forecast_job(settings: Settings) -> JobDefinition:
     return forecast_live_file
 
 
-def live_sensor(settings: Settings) -> SensorDefinition:
-    @sensor(job=forecast_job(settings), default_status=DefaultSensorStatus.RUNNING)
+def live_sensor(settings: Settings, scope: Scope) -> SensorDefinition:
+    @sensor(
+        name=scope.name("live_files"), job=forecast_job(settings, scope), default_status=DefaultSensorStatus.RUNNING
+    )
     def live_files(context: SensorEvaluationContext) -> list[RunRequest] | SkipReason:
         """Forecasts each file or subfolder that is dropped in the live folder."""
         if settings.live is None:
             return SkipReason("No live folder is set: give --live or CASSIM_LIVE.")
-        out = Path(settings.out).expanduser()
+        out = locate(settings.out)
         with plain_failures():
-            served, drops = served_version(out), list_drops(Path(settings.live).expanduser(), out)
+            served, drops = served_version(out), list_drops(locate(settings.live), out)
         if served is None:
             return SkipReason("No version is served yet.")
         if served.manifest["metrics"]["simulated"] and not settings.allow_simulated:
             return SkipReason(f"{served.name} was trained on simulated data: set allow_simulated to forecast with it.")
         requests = [
-            RunRequest(key, {"ops": {"forecast": {"config": {"drop": name}}}})
+            RunRequest(key, {"ops": {scope.name("forecast"): {"config": {"drop": name}}}})
             for name, key in newly_settled(context, drops, settings.settle).items()
         ]
         return requests or SkipReason(f"{settings.live} has no new files that are wholly written.")

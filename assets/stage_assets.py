@@ -1,23 +1,32 @@
 """One asset for each file that a stage writes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from dagster import AssetExecutionContext, AssetsDefinition, AssetSpec, DataVersion, MaterializeResult, multi_asset
+from dagster import (
+    AssetExecutionContext,
+    AssetKey,
+    AssetsDefinition,
+    AssetSpec,
+    DataVersion,
+    MaterializeResult,
+    multi_asset,
+)
 
 from cassim.assets.logs import forwarding_logs
 from cassim.assets.metadata import describe
-from cassim.assets.resource import RESOURCE, plain_failures, runner_of
+from cassim.assets.resource import plain_failures
+from cassim.assets.scope import Scope
 from cassim.pipeline.run.stage import Stage
 from cassim.pipeline.run.stages import STAGES
 
 
-def stage_asset(stage: Stage) -> AssetsDefinition:
+def stage_asset(stage: Stage, scope: Scope, after: Sequence[AssetKey] = ()) -> AssetsDefinition:
     specs = [
         AssetSpec(
-            table,
-            deps=list(stage.inputs),
+            scope.key(table),
+            deps=[*map(scope.key, stage.inputs), *after],
             description=stage.files[file],
-            group_name=stage.group,
+            group_name=scope.name(stage.group),
             kinds={file.rpartition(".")[2]},
             skippable=True,
         )
@@ -27,9 +36,15 @@ def stage_asset(stage: Stage) -> AssetsDefinition:
     # In the listed order, so that unsuitable windows are refused before hours of embedding.
     order = {"dagster/priority": str(-STAGES.index(stage))}
 
-    @multi_asset(name=stage.name, specs=specs, required_resource_keys={RESOURCE}, can_subset=True, op_tags=order)
+    @multi_asset(
+        name=scope.name(stage.name),
+        specs=specs,
+        required_resource_keys={scope.resource},
+        can_subset=True,
+        op_tags=order,
+    )
     def materialize(context: AssetExecutionContext) -> Iterator[MaterializeResult]:
-        runner = runner_of(context)
+        runner = scope.runner(context)
         with plain_failures(), forwarding_logs(context.log):
             computed = runner.run(stage)
         version = DataVersion(runner.fingerprint(stage))

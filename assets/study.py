@@ -19,8 +19,7 @@ from dagster import (
     resource,
 )
 
-from cassim.assets.launch import QUIET
-from cassim.assets.logs import forwarding_logs
+from cassim.assets.logs import NO_TELEMETRY, QUIET, forwarding_logs
 from cassim.assets.resource import plain_failures
 from cassim.model.errors import CassimError
 from cassim.pipeline.study.design import Setup, Variant, all_variants, seeds_of
@@ -35,7 +34,7 @@ Metadata = dict[str, Any]
 def prepare(study: Study, setup: Setup) -> Metadata:
     """The data under one window, protocol and length of history, as the forecasters read it."""
     runner = study.preparation.prepare(setup)
-    return {"path": MetadataValue.path(runner.out)} if runner else {"skipped": study.preparation.refusals[setup]}
+    return {"path": MetadataValue.path(str(runner.out))} if runner else {"skipped": study.preparation.refusals[setup]}
 
 
 def tune(study: Study, variant: Variant) -> Metadata:
@@ -54,7 +53,7 @@ def fit(study: Study, variant: Variant, seed: int) -> Metadata:
 
 def report(study: Study) -> Metadata:
     """The tables, figure 6 and the page that shows them."""
-    return {"report": MetadataValue.path(publish(study))}
+    return {"report": MetadataValue.path(str(publish(study)))}
 
 
 def step_asset(
@@ -74,20 +73,20 @@ def key_of(*names: str) -> AssetKey:
     return AssetKey(["study", *names])
 
 
-def study_assets(settings: StudySettings) -> list[AssetsDefinition]:
+def training_assets(settings: StudySettings) -> list[AssetsDefinition]:
+    """All but the report."""
     variants = all_variants(settings)
     tuned = dict.fromkeys(variant.tuned_as for variant in variants if settings.trials)
     setups = {variant.setup: key_of(variant.setup.name, "world") for variant in (*variants, *tuned)}
     searches = {variant: key_of(variant.setup.name, variant.name, "search") for variant in tuned}
     assets = [step_asset(key, [], prepare, setup=setup) for setup, key in setups.items()]
     assets += [step_asset(key, [setups[variant.setup]], tune, variant=variant) for variant, key in searches.items()]
-    fits = []
     for variant in variants:
         deps = [setups[variant.setup], *([searches[variant.tuned_as]] if searches else [])]
         for seed in seeds_of(settings):
             key = key_of(variant.setup.name, variant.name, f"seed_{seed}")
-            fits.append(step_asset(key, deps, fit, variant=variant, seed=seed))
-    return [*assets, *fits, step_asset(key_of("report"), [each.key for each in fits], report)]
+            assets.append(step_asset(key, deps, fit, variant=variant, seed=seed))
+    return assets
 
 
 def study_definitions(settings: StudySettings, study: Study | None = None) -> Definitions:
@@ -100,12 +99,19 @@ def study_definitions(settings: StudySettings, study: Study | None = None) -> De
                 study = held.enter_context(opened(settings))
             yield study
 
-    return Definitions(study_assets(settings), resources={"study": study or open_study}, executor=in_process_executor)
+    trainings = training_assets(settings)
+    assets = [*trainings, step_asset(key_of("report"), [each.key for each in trainings], report)]
+    return Definitions(assets, resources={"study": study or open_study}, executor=in_process_executor)
 
 
-def run_study(settings: StudySettings) -> Study:
-    """Bring every asset up to date in this process."""
-    with opened(settings) as study, DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
+def run_study(settings: StudySettings, cluster: str | None = None) -> Study:
+    """Bring every asset up to date in this process, after the Dask cluster at that address has done what it can."""
+    with opened(settings) as study, DagsterInstance.ephemeral(settings=NO_TELEMETRY) as instance:
+        if cluster:
+            from cassim.assets.cluster import embed_on_cluster, train_on_cluster
+
+            embed_on_cluster(study.preparation.input, cluster)
+            train_on_cluster(settings, cluster)
         try:
             study_definitions(settings, study).resolve_implicit_global_asset_job_def().execute_in_process(
                 QUIET, instance

@@ -12,11 +12,11 @@ from pathlib import Path
 from dagster import DagsterInstance, DagsterRunStatus, RunsFilter
 from filelock import FileLock, Timeout
 
-from cassim.assets.resource import QUEUE_TAG
+from cassim.assets.scope import QUEUE_TAG
 from cassim.model.errors import CassimError
 from cassim.model.files import replacing
 from cassim.model.progress import log
-from cassim.pipeline.run.folder import claim
+from cassim.model.remote import is_remote
 from cassim.pipeline.run.runner import Runner
 from cassim.pipeline.serve.retraining import continue_served
 from cassim.pipeline.settings import Settings
@@ -43,8 +43,10 @@ def serve_ui(given: Settings, port: int) -> None:
     """Run until Ctrl-C or SIGTERM, with the served version's settings under the given ones."""
     settings = continue_served(given).absolute()
     runner = Runner(settings)
+    if is_remote(runner.out):
+        raise CassimError("cassim ui keeps its history in a local --out: for S3, see docs/deployment.md.")
     require_free(port)
-    claim(runner.out, runner.sources)
+    runner.claim()
     home = runner.out / "dagster"
     if settings.data is None:
         log.info("No data was given, so materializing uses simulated tweets.")

@@ -164,7 +164,7 @@ def plain_loop(path: Path, fields: Callable[[dict], Iterator[tuple]]) -> list[tu
 def read_only(path: Path) -> None:
     """What the loop does, and times parsed besides; `ingest` goes on to merge, clean and describe."""
     found = Found(Options())
-    read_files([path], "auto", found)
+    read_files([path], found)
     found.statuses.take()
 
 

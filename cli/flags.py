@@ -12,6 +12,7 @@ from cassim.pipeline.settings import CHOICES
 
 Data = Annotated[str | None, typer.Argument(help="A file, folder or glob. Without it, simulated data is used.")]
 Config = Annotated[Path | None, typer.Option(help="A TOML file of settings; flags override it.")]
+Cluster = Annotated[str | None, typer.Option(help="A Dask scheduler to fan steps out to, as tcp://HOST:PORT.")]
 
 
 def with_flags(settings: type[BaseModel]) -> Callable[[Callable[..., None]], Callable[..., None]]:

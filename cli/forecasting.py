@@ -1,7 +1,6 @@
 """The verb that forecasts live messages. It starts without Dagster."""
 
 import gc
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -14,19 +13,19 @@ from cassim.pipeline.settings import Reading, gather
 @with_flags(Reading)
 def predict(
     live: Annotated[str, Argument(help="A file, folder or glob of live messages and their shares so far.")],
-    source: Annotated[Path, Option("--from", help="A run's output folder, or one version's folder.")],
-    out: Annotated[Path, Option(help="The folder for the forecasts.")],
+    source: Annotated[str, Option("--from", help="A run's output folder, or one version's folder.")],
+    out: Annotated[str, Option(help="The folder for the forecasts.")],
     at: Annotated[str | None, Option(help="Forecast as of this time; by default the newest event.")] = None,
     age: Annotated[str | None, Option(help="Cut every message at this age instead, such as 1h.")] = None,
     threshold: Annotated[int | None, Option(help="The size that counts as taking off; by default the run's.")] = None,
     tolerance: Annotated[float, Option(help="Widen the adopter set by this share of the forecast size.")] = 0.0,
     min_probability: Annotated[float | None, Option(help="Choose the adopter set by probability instead.")] = None,
     explain: Annotated[int, Option(help="Give reasons for this many adopters of each message.")] = 0,
-    audience: Annotated[Path | None, Option(help="A file of target users: how many will be reached?")] = None,
-    add_adopters: Annotated[Path | None, Option(help="A file of users: what if they shared it now?")] = None,
+    audience: Annotated[str | None, Option(help="A file of target users: how many will be reached?")] = None,
+    add_adopters: Annotated[str | None, Option(help="A file of users: what if they shared it now?")] = None,
     encoder: Annotated[str | None, Option(help="Where the run's encoder is, if it has moved.")] = None,
     embedding_cache: Annotated[
-        Path | None, Option(help="The folder of cached embeddings; by default the run's.")
+        str | None, Option(help="The folder of cached embeddings; by default the run's.")
     ] = None,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     config: Config = None,

@@ -5,9 +5,10 @@ import sys
 
 import typer
 
-from cassim.cli import forecasting, operations, study, training
+from cassim.cli import forecasting, operations, privacy, study, training
 from cassim.model.errors import CassimError
 from cassim.model.progress import log
+from cassim.model.remote import storage_errors
 
 app = typer.Typer(
     help="Forecast how many people will share a message, and who.",
@@ -18,7 +19,7 @@ app = typer.Typer(
 )
 for command in (training.run, forecasting.predict, training.ingest, study.benchmark):
     app.command()(command)
-for command in (operations.retrain, operations.models, operations.rollback, operations.ui):
+for command in (operations.retrain, operations.models, operations.rollback, operations.ui, privacy.forget):
     app.command()(command)
 
 
@@ -28,5 +29,7 @@ def main() -> None:
     log.propagate = False
     try:
         app()
-    except (CassimError, OSError) as error:
+    except CassimError as error:
         sys.exit(f"cassim: {error}")
+    except storage_errors() as error:
+        sys.exit(f"cassim: Cannot read or write a file: {error}")

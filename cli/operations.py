@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from cassim.cli.flags import Config, with_flags
+from cassim.cli.flags import Cluster, Config, with_flags
+from cassim.model.remote import locate
 from cassim.pipeline.settings import Settings, gather
 
 Data = Annotated[str | None, Argument(help="A file, folder or glob; by default the served version's.")]
@@ -14,11 +15,11 @@ Out = Annotated[str | None, Option(help="The output folder of the runs.")]
 
 
 def output_folder(out: str | None, config: Path | None) -> Path:
-    return Path(gather(Settings, config, out=out).out).expanduser()
+    return locate(gather(Settings, config, out=out).out)
 
 
 @with_flags(Settings)
-def retrain(data: Data = None, config: Config = None, **flags: Any) -> None:
+def retrain(data: Data = None, config: Config = None, cluster: Cluster = None, **flags: Any) -> None:
     """Retrain on new data, as the schedule does. Settings default to the served version's; --as-of replays the past."""
     given = gather(Settings, config, data=data, **flags)
 
@@ -31,11 +32,11 @@ def retrain(data: Data = None, config: Config = None, **flags: Any) -> None:
         typer.echo(reason)
         return
 
-    from cassim.assets.launch import materialize
+    from cassim.assets.launch import launch
     from cassim.cli.results import print_results
     from cassim.pipeline.run import store
 
-    run = materialize(settings)
+    run = launch(settings, cluster)
     print_results(run)
     typer.echo(store.read(run.out / "comparison.json")["verdict"])
     name = store.read(run.out / "served_model.json")["version"]

@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from pydantic import create_model
 
-from cassim.cli.flags import Config, Data, with_flags
+from cassim.cli.flags import Cluster, Config, Data, with_flags
 from cassim.model.errors import CassimError
 from cassim.pipeline.settings import Settings, gather
 from cassim.pipeline.study.settings import UNUSED, StudySettings
@@ -16,7 +16,7 @@ FLAGS: dict[str, Any] = {name: (field.annotation, field) for name, field in FIEL
 
 
 @with_flags(create_model("StudyFlags", **FLAGS))
-def benchmark(data: Data = None, config: Config = None, **flags: Any) -> None:
+def benchmark(data: Data = None, config: Config = None, cluster: Cluster = None, **flags: Any) -> None:
     """Run the paper's evaluation: every model over windows and seeds, with ablations and sweeps. It resumes."""
     settings = gather(StudySettings, config, data=data, **flags)
     if settings.data is None:
@@ -26,7 +26,7 @@ def benchmark(data: Data = None, config: Config = None, **flags: Any) -> None:
     from cassim.pipeline.study.fitting import FAILED, SCORED
     from cassim.pipeline.study.publish import PAGE
 
-    study = run_study(settings)
+    study = run_study(settings, cluster)
     unscored = [(variant, fit.outcome) for (variant, _), fit in study.fits.items() if fit.outcome.status != SCORED]
     for variant, outcome in dict.fromkeys(unscored):
         typer.echo(f"{variant.name} on {variant.setup.name}, {outcome.status}: {outcome.reason}")

@@ -4,21 +4,21 @@ from typing import Annotated, Any
 
 import typer
 
-from cassim.cli.flags import Config, Data, with_flags
+from cassim.cli.flags import Cluster, Config, Data, with_flags
 from cassim.pipeline.settings import Collecting, Settings, gather
 
 
 @with_flags(Settings)
-def run(data: Data = None, config: Config = None, **flags: Any) -> None:
+def run(data: Data = None, config: Config = None, cluster: Cluster = None, **flags: Any) -> None:
     """Read the data, analyse it, train and score a model, and store it for `predict`."""
     settings = gather(Settings, config, data=data, **flags)
     if settings.data is None:
         typer.echo("No data was given, so this run uses simulated tweets.")
 
-    from cassim.assets.launch import materialize
+    from cassim.assets.launch import launch
     from cassim.cli.results import print_results
 
-    print_results(materialize(settings))
+    print_results(launch(settings, cluster))
 
 
 @with_flags(Collecting)
@@ -35,10 +35,7 @@ def ingest(
 
     from cassim.cli.ingest_summary import print_ingest_summary
     from cassim.pipeline.run.runner import Runner
-    from cassim.pipeline.run.stages import STAGES
 
     runner = Runner(settings)
-    for stage in STAGES:
-        if stage.group == "input":
-            runner.run(stage)
+    runner.make("collection")
     print_ingest_summary(runner.load("collection"), Console())

@@ -62,7 +62,6 @@ def clean(
     *,
     as_of: datetime | None = None,
     exclude_users: Collection[str] = (),
-    exclude_messages: Collection[str] = (),
 ) -> Cleaned:
     """Consistent, sorted tables. `shares` also has `file` and `line`, to say where a faulty one came from."""
     skipped: Counter[str] = Counter()
@@ -80,9 +79,6 @@ def clean(
     shares = shares.join(
         posts.select("message_id", "author_id", "posted_at"), on="message_id", how="left", maintain_order="left"
     )
-    if exclude_messages:
-        named = pl.col("message_id").is_in(list(exclude_messages))
-        posts, shares = drop(posts, "excluded message", named), drop(shares, "share of an excluded message", named)
     if exclude_users:
         posts = drop(posts, "post by an excluded user", excluded("author_id"))
         shares = drop(shares, "share by or of an excluded user", excluded("user_id", "author_id"))

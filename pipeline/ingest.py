@@ -1,112 +1,82 @@
 """From files or frames to the three clean tables, and an account of what was found."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from cassim.model.errors import CassimError
 from cassim.model.progress import log
-from cassim.pipeline.clean import TOO_EARLY, clean
-from cassim.pipeline.collection import infer_collection
+from cassim.pipeline.clean import TOO_EARLY, Cleaned, clean
+from cassim.pipeline.collection import Collection, infer_collection
+from cassim.pipeline.privacy.screen import Screen
 from cassim.pipeline.read.assemble import assemble
-from cassim.pipeline.read.columns import check_mapping
 from cassim.pipeline.read.describe import describe
 from cassim.pipeline.read.detect import read_files
 from cassim.pipeline.read.found import Found
-from cassim.pipeline.read.options import Options
+from cassim.pipeline.read.options import Options, in_utc
 from cassim.pipeline.read.paths import source_files
-from cassim.pipeline.read.plain import add_frame
+from cassim.pipeline.read.plain import add_frame, as_lazy
 from cassim.pipeline.tables import SHARES, conform
-
-__all__ = ["Ingested", "ingest", "ingest_frames", "source_files"]
 
 
 @dataclass(frozen=True)
 class Ingested:
     posts: pl.DataFrame
-    shares: pl.DataFrame
+    counted_shares: pl.DataFrame  # the shares, with what only `describe` needs
     follows: pl.LazyFrame  # may be far larger than memory, and may repeat edges
     rejected: pl.DataFrame
-    collection: dict[str, Any]
+    span: Collection
+    account: dict[str, Any]  # the formats, the rows skipped and the files ignored
+
+    @cached_property
+    def shares(self) -> pl.DataFrame:
+        return conform(self.counted_shares, SHARES)
+
+    @cached_property
+    def collection(self) -> dict[str, Any]:
+        """Made only when asked for, since it takes longer than forecasting a message does."""
+        follows = self.follows.select(pl.len()).collect(engine="streaming").item()
+        figures = describe(self.posts, self.counted_shares, self.span)
+        return self.span.to_dict() | figures | {"follows": follows} | self.account
 
 
-def ingest(
-    data: str,
-    *,
-    format: str = "auto",
-    columns: Mapping[str, str] = {},
-    timezone: str = "UTC",
-    date_order: str = "auto",
-    max_rejected: float = 0.05,
-    start: datetime | None = None,
-    as_of: datetime | None = None,
-    exclude_users: Collection[str] = (),
-    exclude_messages: Collection[str] = (),
-) -> Ingested:
-    """Read and clean a file, a folder or a glob. `columns` maps our column names to the data's."""
-    found = _nothing_found(columns, timezone, date_order)
-    read_files(source_files(str(data)), format, found)
-    return _finish(
-        found,
-        str(data),
-        max_rejected=max_rejected,
-        start=start,
-        as_of=as_of,
-        exclude_users=exclude_users,
-        exclude_messages=exclude_messages,
-    )
+def ingest(data: str, screen: Screen | None = None, **options: Any) -> Ingested:
+    """Read and clean a file, a folder or a glob. `options` are the fields of `Options`."""
+    found = Found(Options(**options))
+    read_files(source_files(str(data)), found)
+    return _finish(found, str(data), screen)
 
 
 def ingest_frames(
     posts: pl.DataFrame | None,
     shares: pl.DataFrame | None,
     follows: pl.DataFrame | pl.LazyFrame | None = None,
-    *,
-    format: str = "auto",
-    columns: Mapping[str, str] = {},
-    timezone: str = "UTC",
-    date_order: str = "auto",
-    **settings: Any,
+    screen: Screen | None = None,
+    **options: Any,
 ) -> Ingested:
     """As `ingest`, for frames laid out like the plain tables. Without posts, a message's first share is its post."""
-    if format not in ("auto", "plain"):
-        raise CassimError(f"Frames are read as plain tables, not as {format}: leave the format setting out.")
-    found = _nothing_found(columns, timezone, date_order)
+    found = Found(Options(**options))
+    if found.options.format not in ("auto", "plain"):
+        raise CassimError(
+            f"Frames are read as plain tables, not as {found.options.format}: leave the format setting out."
+        )
     found.formats.add("plain")
-    for table, frame in {"posts": posts, "shares": shares, "follows": follows}.items():
-        if not isinstance(frame, pl.DataFrame | pl.LazyFrame | None):
-            raise CassimError(f"{table} is a {type(frame).__name__}: give a polars frame, as polars.from_pandas makes.")
-        if frame is not None and len(frame.collect_schema()):
-            found.begin(f"the {table} frame")
-            add_frame(frame.lazy(), table, found)
-    return _finish(found, "The data", **settings)
+    for table, frame in as_lazy({"posts": posts, "shares": shares, "follows": follows}).items():
+        found.begin(f"the {table} frame")
+        add_frame(frame, table, found)
+    return _finish(found, "The data", screen)
 
 
-def _nothing_found(columns: Mapping[str, str], timezone: str, date_order: str) -> Found:
-    check_mapping(columns)
-    return Found(Options(columns, timezone, date_order))
-
-
-def _finish(
-    found: Found,
-    name: str,
-    *,
-    max_rejected: float = 0.05,
-    start: datetime | None = None,
-    as_of: datetime | None = None,
-    exclude_users: Collection[str] = (),
-    exclude_messages: Collection[str] = (),
-) -> Ingested:
-    start, as_of = (_in_utc(moment, found.options.timezone) for moment in (start, as_of))
+def _finish(found: Found, name: str, screen: Screen | None) -> Ingested:
+    options = found.options
+    start, as_of = (moment and in_utc(moment, options.timezone) for moment in (options.start, options.as_of))
     if start and as_of and start > as_of:
         raise CassimError("The start setting is later than as_of: swap them.")
     found.begin("")
-    unreadable = found.take_rejected(max_rejected)
+    unreadable = found.take_rejected(options.max_rejected)
     if len(unreadable):
         file, line, reason = unreadable.row(0)
         log.warning(
@@ -116,45 +86,44 @@ def _finish(
     if raw.posts.is_empty():
         hint = next(iter(found.ignored.values()), "give posts, or shares with the posts they share.")
         raise CassimError(f"{name} holds no cascades: {hint}")
-    cleaned = clean(
-        raw.posts,
-        raw.shares,
-        raw.follows,
-        as_of=as_of,
-        exclude_users=[str(user) for user in exclude_users],
-        exclude_messages=[str(message) for message in exclude_messages],
-    )
-    if cleaned.posts.is_empty():
-        raise CassimError("No message is left after as_of and the exclusions: set a later as_of, or exclude less.")
+    excluded = [str(user) for user in options.exclude_users]
+    posts = raw.posts if options.text else raw.posts.with_columns(text=pl.lit(None, pl.String))
+    cleaned = clean(posts, raw.shares, raw.follows, as_of=as_of, exclude_users=excluded)
     early = cleaned.rejected.filter(reason=TOO_EARLY)
-    if len(early) > max(1, max(max_rejected, 0.5) * len(raw.shares)):
+    if len(early) > max(1, max(options.max_rejected, 0.5) * len(raw.shares)):
         raise CassimError(
             f"Most shares are earlier than their posts (first at line {early['line'][0]} of {early['file'][0]}): "
             "give both as dates or epoch times in one time zone, not as delays."
+        )
+    rejected = pl.concat([unreadable, cleaned.rejected]).sort("file", "line", maintain_order=True)
+    skipped = found.skipped + cleaned.skipped + Counter(rejected["reason"])
+    cleaned = replace(cleaned, rejected=rejected, skipped=skipped)
+    if screen:
+        cleaned = _screened(cleaned, screen)
+    if cleaned.posts.is_empty():
+        raise CassimError(
+            "No message is left after as_of, the exclusions and what was forgotten: set a later as_of, or exclude less."
         )
 
     # Rows that cleaning dropped still show that the collector was running.
     events = pl.concat([raw.posts.filter("captured")["posted_at"], raw.shares.filter("captured")["shared_at"]])
     events = events.filter(events <= as_of) if as_of else events
-    collection = infer_collection(events if len(events) else cleaned.posts["posted_at"], start, as_of)
-    if start and start > collection.end:
-        raise CassimError(f"The start setting is after the data's end, {collection.end:%Y-%m-%d}: set an earlier one.")
-    rejected = pl.concat([unreadable, cleaned.rejected]).sort("file", "line", maintain_order=True)
-    skipped = found.skipped + cleaned.skipped + Counter(dict(rejected["reason"].value_counts().rows()))
-    summary = {
-        **collection.to_dict(),
+    span = infer_collection(events if len(events) else cleaned.posts["posted_at"], start, as_of)
+    if start and start > span.end:
+        raise CassimError(f"The start setting is after the data's end, {span.end:%Y-%m-%d}: set an earlier one.")
+    account = {
         "formats": sorted(found.formats),
-        **describe(cleaned.posts, cleaned.shares, collection),
-        "follows": _count(cleaned.follows),
-        "skipped": dict(sorted(skipped.items())),
-        "ignored_files": found.ignored,
+        "skipped": dict(sorted(cleaned.skipped.items())),
+        "ignored_files": list(found.ignored),
+        "pseudonymised": bool(screen and screen.key),
     }
-    return Ingested(cleaned.posts, conform(cleaned.shares, SHARES), cleaned.follows, rejected, summary)
+    return Ingested(cleaned.posts, cleaned.shares, cleaned.follows, cleaned.rejected, span, account)
 
 
-def _in_utc(moment: datetime | None, timezone: str) -> datetime | None:
-    return moment and moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone)).astimezone(UTC)
-
-
-def _count(follows: pl.LazyFrame) -> int:
-    return follows.select(pl.len()).collect(engine="streaming").item()
+def _screened(cleaned: Cleaned, screen: Screen) -> Cleaned:
+    tables = screen.apply({name: getattr(cleaned, name).lazy() for name in ("posts", "shares", "follows", "rejected")})
+    # Sorted again, or the order would give away the real ids'.
+    posts = tables["posts"].sort("posted_at", "message_id").collect()
+    shares = tables["shares"].sort("message_id", "shared_at", "user_id").collect()
+    gone = Counter(forgotten=len(cleaned.posts) + len(cleaned.shares) - len(posts) - len(shares))
+    return Cleaned(posts, shares, tables["follows"], tables["rejected"].collect(), cleaned.skipped + gone)

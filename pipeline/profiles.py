@@ -69,7 +69,7 @@ def inherit(previous: Version, users: pl.DataFrame, text_space: Arrays) -> tuple
     if previous.world.task.retrospective or not np.array_equal(previous.text_space["axes"], text_space["axes"]):
         return None
     old = previous.world.profiles
-    user = positions(previous.user_ids, users["user_id"])[old.user]
+    user = positions(previous.user_ids.fill_null(""), users["user_id"])[old.user]
     kept = user >= 0
     weights = {name: value for name, value in previous.load("profile_network").items() if name != "ends"}
     return build_profiles(user[kept], old.snapshot[kept], old.vectors[kept], old.ends), weights

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from cassim.model.errors import CassimError
 from cassim.model.names import FORECASTERS, PARTS
 from cassim.model.options import Options
+from cassim.model.remote import locate
 from cassim.pipeline.durations import parse_duration
 from cassim.pipeline.read.names import FORMATS
 
@@ -66,11 +67,13 @@ class Reading(Checked):
     date_order: str = setting("auto", "How to read dates like 01/02/2024.")
     max_rejected: float = setting(0.05, "Stop when more than this share of rows is unreadable.", ge=0, le=1)
     exclude_users: str | None = setting(None, "A file of user ids to leave out, one to a line: bots, say.")
+    text: bool = setting(True, "Use the messages' texts; without them no encoder is needed.")
 
 
 class Collecting(Reading):
     start: str | None = setting(None, "When the collection began; by default inferred.")
     as_of: str | None = setting(None, "Ignore everything later than this; by default the collection's end.")
+    pseudonymise: bool = setting(False, "Replace ids with a keyed hash, and keep texts out of reports.")
 
 
 class Settings(Collecting):
@@ -134,7 +137,7 @@ class Settings(Collecting):
         """The same settings, good in any working folder."""
         names = ["data", "out", "live", "exclude_users", "embedding_cache"]
         names += ["encoder"] if Path(self.encoder).expanduser().is_dir() else []
-        paths = {name: str(Path(path).expanduser().absolute()) for name in names if (path := getattr(self, name))}
+        paths = {name: str(locate(path).absolute()) for name in names if (path := getattr(self, name))}
         return self.model_copy(update=paths)
 
 

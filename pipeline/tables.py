@@ -16,7 +16,15 @@ POSTS = pl.Schema(
         "reported_shares": pl.Int64(),  # the platform's own count, where it gives one
     }
 )
-SHARES = pl.Schema({"message_id": pl.String(), "user_id": pl.String(), "shared_at": TIME, "parent_id": pl.String()})
+SHARES = pl.Schema(
+    {
+        "message_id": pl.String(),
+        "user_id": pl.String(),
+        "shared_at": TIME,
+        "parent_id": pl.String(),
+        "share_id": pl.String(),  # the retweet's own id, by which a request to forget it comes
+    }
+)
 FOLLOWS = pl.Schema({"follower_id": pl.String(), "followee_id": pl.String(), "followed_at": TIME})
 REJECTED = pl.Schema({"file": pl.String(), "line": pl.Int64(), "reason": pl.String()})
 

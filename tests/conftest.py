@@ -2,9 +2,18 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from operating import cli, trained  # noqa: F401 (fixtures)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def pseudonym_key():
+    """So that no test makes or reads the key of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CASSIM_PSEUDONYM_KEY", "a key for the tests alone")
+        yield
 
 
 @pytest.fixture(scope="session")

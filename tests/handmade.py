@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
+from cassim.pipeline.frames import Frames
 from cassim.pipeline.ingest import ingest_frames
-from cassim.pipeline.sources import Frames
 from cassim.pipeline.tables import FOLLOWS, SHARES
 
 START = datetime(2022, 1, 1, tzinfo=UTC)
@@ -29,7 +29,7 @@ def frames(cascades, follows=()):
     edges = [(follower, followee, minute(at[0]) if at else None) for follower, followee, *at in follows]
     return Frames(
         pl.DataFrame(posts, ["message_id", "author_id", "posted_at"], orient="row"),
-        pl.DataFrame(shares, SHARES, orient="row"),
+        pl.DataFrame(shares, dict(list(SHARES.items())[:4]), orient="row"),
         pl.DataFrame(edges, FOLLOWS, orient="row"),
     )
 

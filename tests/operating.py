@@ -2,16 +2,21 @@
 
 import multiprocessing
 import shutil
+import socket
+import sys
+import time
 from functools import cache
 
 import pytest
 
+from cassim.cli.main import main
+from cassim.model.progress import log
+from cassim.pipeline.frames import Frames
 from cassim.pipeline.run import runner
-from cassim.pipeline.run.stages import PRODUCER, STAGES
+from cassim.pipeline.run.stages import stages_for
 from cassim.pipeline.serve.predictor import Predictor
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.simulate.simulator import simulate
-from cassim.pipeline.sources import Frames
 
 QUICK = {"observe": "1h", "horizon": "7d", "profile_window": "180d", "model": "naive", "permutations": 39}
 QUICK |= {"epochs": 2, "budget": 32, "device": "cpu"}
@@ -34,22 +39,14 @@ def quick(folder, **changes):
     return Settings(**{"data": str(folder / "data"), "out": str(folder / "out")} | QUICK | changes)
 
 
-def stages_before(table):
-    """The stages that a table needs, its own included, in order."""
-    wanted = [PRODUCER[table]]
-    for stage in wanted:
-        wanted += [PRODUCER[each] for each in stage.inputs if PRODUCER[each] not in wanted]
-    return [stage for stage in STAGES if stage in wanted]
-
-
 def model_tables():
-    return [table for stage in stages_before("served_model") for table in stage.outputs]
+    return [table for stage in stages_for("served_model") for table in stage.outputs]
 
 
 def train(settings):
     """Bring the served model up to date without Dagster. Returns the names of the stages that had to run."""
     run = runner.Runner(settings)
-    return [stage.name for stage in stages_before("served_model") if run.run(stage)]
+    return [stage.name for stage in stages_for("served_model") if run.run(stage)]
 
 
 @pytest.fixture
@@ -94,6 +91,46 @@ def exit_code(function, *arguments):
     process = start(function, *arguments)
     process.join()
     return process.exitcode
+
+
+def write_frames(frames, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, frame in frames._asdict().items():
+        if frame is not None:
+            frame.lazy().sink_parquet(folder / f"{name}.parquet")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def wait_for(process, condition, seconds=180):
+    """The condition's first true value, for as long as the process that should bring it about lives."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert process.poll() is None and time.monotonic() < deadline
+        time.sleep(0.2)
+    return value
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run the command in this process. Returns its exit status or error, and its output."""
+    monkeypatch.setattr(log, "handlers", [])
+    monkeypatch.setattr(log, "propagate", True)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["cassim", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return exit.value.code, capsys.readouterr().out
+
+    return run
+
+
+def flags(**settings):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
 
 
 def contents(folder):

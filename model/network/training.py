@@ -19,6 +19,7 @@ from cassim.model.forecaster import Forecaster
 from cassim.model.options import Options
 from cassim.model.progress import Progress, log
 from cassim.model.ragged import Array
+from cassim.model.remote import fetched
 
 Item = TypeVar("Item")
 Curve = list[list[float]]
@@ -64,7 +65,7 @@ def train(
     curve: Curve = []
     best = copy_weights(network)
     if checkpoint and checkpoint.exists():
-        best, curve = resume(checkpoint, network, optimizer)
+        best, curve = resume(fetched(checkpoint), network, optimizer)
         log.info("Resuming training after epoch %d.", len(curve))
     steps = steps_per_epoch(len(batches))
     progress = Progress("Training, steps", options.epochs * steps)

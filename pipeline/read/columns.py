@@ -14,7 +14,7 @@ REQUIRED = {
 }
 OPTIONAL = {
     "posts": ("text", "captured", "reported_shares"),
-    "shares": ("parent_id", "text"),
+    "shares": ("parent_id", "share_id", "text"),
     "follows": ("followed_at",),
 }
 ANY_TIME = ("time", "timestamp", "created_at", "datetime", "date")

@@ -7,28 +7,27 @@ from typing import Any
 
 from cassim.model.errors import CassimError
 from cassim.model.progress import Progress
+from cassim.model.remote import fetched
 from cassim.pipeline.read.columns import REQUIRED, explain_mismatch, match_tables
 from cassim.pipeline.read.found import Found
 from cassim.pipeline.read.json_records import is_json, json_records
 from cassim.pipeline.read.layouts import JSON_LAYOUTS, LAYOUTS, PLAIN, Layout, Records
-from cassim.pipeline.read.names import FORMATS
 from cassim.pipeline.read.plain import PARQUET
 from cassim.pipeline.read.source import Source, UnrecognisedError
 
 RECORDS_TO_RECOGNISE = 200
 
 
-def read_files(files: list[Path], format: str, found: Found) -> None:
-    if format not in ("auto", *FORMATS):
-        raise CassimError(f"'{format}' is not a format: use auto or one of {', '.join(FORMATS)}.")
-    root = os.path.commonpath([file.absolute().parent for file in files])
+def read_files(files: list[Path], found: Found) -> None:
+    places = [Path(str(file.absolute())) for file in files]
+    root = os.path.commonpath([place.parent for place in places])
     progress = Progress("Reading", len(files))
-    for path in files:
-        name = str(path.absolute().relative_to(root)).encode(errors="replace").decode()
-        source = Source(path, name, progress)
+    for path, place in zip(files, places, strict=True):
+        name = str(place.relative_to(root)).encode(errors="replace").decode()
+        source = Source(fetched(path), name, progress)
         found.begin(name)
         try:
-            layout = _choose(source, format, found, insist=len(files) == 1)
+            layout = _choose(source, found.options.format, found, insist=len(files) == 1)
             layout.read(source, found)
         except UnrecognisedError as error:
             # Without its posts, a table of shares would be misread as whole cascades.

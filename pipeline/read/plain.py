@@ -38,12 +38,25 @@ def read(source: Source, found: Found) -> None:
         _add_rows(read_columns(source, found, header, _used(tables)), tables, found)
 
 
-def add_frame(frame: pl.LazyFrame, stem: str, found: Found) -> None:
-    schema = frame.collect_schema()
+def as_lazy(frames: dict[str, Any]) -> dict[str, pl.LazyFrame]:
+    """The frames that were given, by their tables' names."""
+    for table, frame in frames.items():
+        if not isinstance(frame, pl.DataFrame | pl.LazyFrame | None):
+            raise CassimError(f"{table} is a {type(frame).__name__}: give a polars frame, as polars.from_pandas makes.")
+    return {table: frame.lazy() for table, frame in frames.items() if frame is not None and len(frame.collect_schema())}
+
+
+def tables_in(schema: pl.Schema, stem: str, found: Found) -> Tables:
     tables = _tables(schema.names(), stem, found)
     for name in _used(tables):
         if schema[name].is_nested() or schema[name] in (pl.Object, pl.Binary, pl.Duration, pl.Time):
             raise CassimError(f"Column {name} of {found.file} holds {schema[name]}: give text, numbers or dates.")
+    return tables
+
+
+def add_frame(frame: pl.LazyFrame, stem: str, found: Found) -> None:
+    schema = frame.collect_schema()
+    tables = tables_in(schema, stem, found)
     if "follows" in tables and _can_stream(tables["follows"], schema):
         _stream_follows(frame, tables.pop("follows"), found)
     if tables:

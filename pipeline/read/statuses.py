@@ -33,6 +33,7 @@ def resolve_statuses(found: Found, deleted: pl.Series) -> tuple[pl.DataFrame, pl
         shares.select(
             *("file", "line", "message_id", "user_id", "parent_id", "captured"),
             shared_at="at",
+            share_id="id",
             counted=~pl.col("quote") & (pl.col("target") == pl.col("message_id")),
         ),
     )

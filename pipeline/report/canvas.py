@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,6 +48,8 @@ class Figure(NamedTuple):
     caption: str  # also shown as Markdown, so it never holds users' text
     numbers: pl.DataFrame
     canvas: Canvas
+    users: Sequence[str] = ()  # those whom it names, so that it is withdrawn when one is forgotten
+    messages: Sequence[str] = ()
 
 
 def panels(height: float, columns: int = 1, rows: int = 1, **layout: Any) -> tuple[Canvas, list[Axes]]:
@@ -86,15 +88,16 @@ def save_figures(
 ) -> dict[str, Any]:
     """Write NAME.svg and NAME.parquet for each drawing, or remove the old ones where there is nothing to draw.
 
-    Returns the title, caption and SVG of those drawn, by name.
+    Returns those drawn, by name.
     """
-    drawn = {}
+    drawn: dict[str, dict[str, Any]] = {}
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # matplotlib only measures the text
         for name, draw in drawings.items():
             picture, numbers = folder / f"{name}.svg", folder / f"{name}.parquet"
             if figure := draw():
                 drawn[name] = {"title": figure.title, "caption": figure.caption, "svg": to_svg(figure, source)}
+                drawn[name] |= {"users": list(figure.users), "messages": list(figure.messages)}
                 store.write(numbers, figure.numbers, fingerprint)
                 store.write(picture, drawn[name]["svg"], fingerprint)
             else:

@@ -9,7 +9,7 @@ from cassim.model.arrays import Arrays
 from cassim.pipeline.report.labels import name_source
 
 FOLDER = "figures"
-Figures = dict[str, dict[str, str]]  # by name: title, caption and svg
+Figures = dict[str, dict[str, Any]]  # by name: title, caption, svg, and the users and messages that it names
 
 
 def draw_cascades(

@@ -86,4 +86,4 @@ def example_cascades(
         "Users against age, on a logarithmic clock, for test messages evenly spaced from a small error to a large one. "
         f"Only the size at {plan['horizon']} is forecast, and the band joins its interval to the last observation."
     )
-    return Figure("Example cascades", caption, pl.concat(curves), canvas)
+    return Figure("Example cascades", caption, pl.concat(curves), canvas, messages=chosen["message_id"].to_list())

@@ -1,19 +1,43 @@
 """Filling the HTML templates beside this file. Every value is escaped, so users' text stays text."""
 
+import html
+import json
+import re
 from base64 import b64encode
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
 from cassim.pipeline.durations import format_duration
 from cassim.pipeline.report.labels import decimal, percent, shorten, whole
+
+ABOUT = re.compile(r'(?P<start><(?P<tag>\w+) data-about="(?P<ids>[^"]*)")(?P<rest>.*?</(?P=tag)>)', re.DOTALL)
 
 
 def image_url(svg: str) -> str:
     """As an image, an SVG can neither run a script nor restyle the page."""
     return f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+
+
+def concerning(users: Iterable[str] = (), messages: Iterable[str] = ()) -> Markup:
+    """The attribute of an element that shows these people's ids or texts, by which `without` finds it."""
+    return Markup(' data-about="{}"').format(json.dumps([list(users), list(messages)], ensure_ascii=False))
+
+
+def without(page: str, users: set[str], messages: set[str]) -> str:
+    """A page less its elements about them. Users' text is escaped, so none of it can pass for such an element."""
+
+    def kept(element: re.Match[str]) -> str:
+        its_users, its_messages = json.loads(html.unescape(element["ids"]))
+        if users.intersection(its_users) or messages.intersection(its_messages):
+            return ""
+        return element["start"] + without(element["rest"], users, messages)
+
+    return ABOUT.sub(kept, page)
 
 
 @cache
@@ -27,6 +51,7 @@ def templates() -> Environment:
     )
     filters = (decimal, format_duration, image_url, percent, shorten, whole)
     environment.filters |= {each.__name__: each for each in filters}
+    environment.globals["concerning"] = concerning
     return environment
 
 

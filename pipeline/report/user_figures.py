@@ -131,4 +131,4 @@ def leading_users(user_roles: pl.LazyFrame, topics: pl.DataFrame) -> Figure | No
         f"often the user shared what they were shown. Only users with {FEWEST_EXPOSURES} or more such exposures on a "
         "topic are ranked."
     )
-    return Figure("Leading users by topic", caption, leaders, canvas)
+    return Figure("Leading users by topic", caption, leaders, canvas, users=sorted(set(leaders["user_id"])))

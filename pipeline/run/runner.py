@@ -1,21 +1,29 @@
 """Running one stage: skipped when its files are current, and refused when its inputs are not."""
 
 import hashlib
-import shutil
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from cassim.model.errors import CassimError
+from cassim.model.files import file_states, is_within, remove_folder
 from cassim.model.progress import log
+from cassim.model.remote import locate
 from cassim.pipeline.collection import Collection
-from cassim.pipeline.ingest import source_files
+from cassim.pipeline.frames import FRAMES, Frames, save_frames
+from cassim.pipeline.privacy.forgotten import Forgotten
+from cassim.pipeline.privacy.pseudonyms import Key, find_key
+from cassim.pipeline.privacy.screen import Screen
+from cassim.pipeline.read.paths import source_files
 from cassim.pipeline.run import store
-from cassim.pipeline.run.folder import claim, exclusively
+from cassim.pipeline.run.folder import claim, exclusively, key_name_of
 from cassim.pipeline.run.stage import Stage
-from cassim.pipeline.run.stages import PRODUCER
+from cassim.pipeline.run.stages import PRODUCER, stages_for
 from cassim.pipeline.serve.versions import Version, named_version
 from cassim.pipeline.settings import Settings, parse_time
 from cassim.pipeline.sources import reading_arguments
@@ -25,14 +33,54 @@ PLACES = ("out", "cache", "checkpoints", "device", "fingerprint")  # arguments t
 
 
 class Runner:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, home: Path | None = None) -> None:
+        """`home` is the folder whose list of the forgotten applies, if that is not the output folder itself."""
         self.settings = settings
-        self.out = Path(settings.out).expanduser()
+        self.out = locate(settings.out)
+        self.home = home or self.out
         self.fingerprints: dict[str, str] = {}
 
     @cached_property
     def sources(self) -> list[Path]:
         return [] if self.settings.data is None else source_files(self.settings.data)
+
+    @property
+    def reads_frames(self) -> bool:
+        return self.settings.data is not None and is_within(locate(self.settings.data), self.out / FRAMES)
+
+    @cached_property
+    def key(self) -> Key | None:
+        return find_key(key_name_of(self.home)) if self.settings.pseudonymise else None
+
+    @cached_property
+    def screen(self) -> Screen:
+        return Screen(Forgotten.of(self.home), self.key)
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        arguments = reading_arguments(self.settings)
+        if self.reads_frames:  # their copy already has our column names, and any pseudonyms
+            excluded = pl.Series(arguments["exclude_users"], dtype=pl.String)
+            arguments |= {"columns": {}, "exclude_users": list(self.key.pseudonyms(excluded) if self.key else excluded)}
+        return arguments
+
+    @property
+    def cache(self) -> Path:
+        return locate(self.settings.embedding_cache) if self.settings.embedding_cache else self.home / "cache"
+
+    def claim(self) -> None:
+        claim(self.out, [] if self.reads_frames else self.sources, self.key.name if self.key else None)
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Claim the output folder, and be the only run in it."""
+        self.claim()
+        with exclusively(self.out):
+            yield
+
+    def take_frames(self, frames: Frames) -> None:
+        with self.alone():
+            save_frames(frames, self.out / FRAMES, self.screen, reading_arguments(self.settings))
 
     def path(self, table: str) -> Path:
         return self.out / PRODUCER[table].outputs[table]
@@ -53,6 +101,8 @@ class Runner:
             return encoder_identity(self.settings.encoder)
         if name == "previous":
             return self.settings.previous
+        if name == "screen":
+            return self.screen.forgotten.digest, self.screen.key_name
         if name == "settings":  # only recorded; each one that matters is in an upstream fingerprint
             return None
         return self.argument(name, stage)
@@ -60,24 +110,16 @@ class Runner:
     def argument(self, name: str, stage: Stage) -> Any:
         settings = self.settings
         match name:
-            case "out":
-                return self.out
-            case "cache":
-                return Path(settings.embedding_cache).expanduser() if settings.embedding_cache else self.out / "cache"
+            case "out" | "cache" | "screen" | "reading" | "previous" | "settings":
+                return getattr(self, name)
             case "checkpoints":
                 return self.out / "checkpoints" / stage.name / self.fingerprint(stage)
             case "fingerprint":
                 return self.fingerprint(stage)
-            case "settings":
-                return settings
-            case "reading":
-                return reading_arguments(settings)
             case "connected_only":
                 return settings.connected and settings.protocol == "paper"
             case "split_at":
                 return settings.compare_at and parse_time(settings.compare_at)
-            case "previous":
-                return self.previous
         return getattr(settings, name)
 
     @cached_property
@@ -100,10 +142,14 @@ class Runner:
             raise CassimError(f"{self.path(table)} {problem}: materialize `{table}` and what is upstream of it too.")
         return store.read(self.path(table), lazy)
 
+    def make(self, table: str) -> None:
+        """Bring a table and all that it needs up to date."""
+        for stage in stages_for(table):
+            self.run(stage)
+
     def run(self, stage: Stage) -> bool:
         """Bring the stage's files up to date. Returns whether that took any work."""
-        claim(self.out, self.sources)
-        with exclusively(self.out):
+        with self.alone():
             if self.is_current(stage):
                 return False
             for file in stage.files:
@@ -114,12 +160,8 @@ class Runner:
             for table, file in stage.outputs.items():
                 value = getattr(result, table) if len(stage.files) > 1 else result
                 store.write(self.out / file, value, self.fingerprint(stage))
-            shutil.rmtree(self.out / "checkpoints" / stage.name, ignore_errors=True)
+            remove_folder(self.out / "checkpoints" / stage.name)
             return True
-
-
-def file_states(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
-    return [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
 
 
 def digest(*parts: object) -> str:

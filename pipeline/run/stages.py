@@ -134,3 +134,12 @@ STAGES = (
     ),
 )
 PRODUCER = {table: stage for stage in STAGES for table in stage.outputs}
+
+
+def stages_for(table: str) -> list[Stage]:
+    """The stages that a table needs, its own included, in order."""
+    needed = {table}
+    for stage in reversed(STAGES):
+        if needed & stage.outputs.keys():
+            needed |= stage.inputs.keys()
+    return [stage for stage in STAGES if needed & stage.outputs.keys()]

@@ -11,6 +11,7 @@ from safetensors.numpy import load_file, save_file
 
 from cassim.model.errors import CassimError
 from cassim.model.files import replacing
+from cassim.model.remote import fetched
 
 STAMP = "cassim_fingerprint"
 HTML_STAMP = f"<!-- {STAMP} "
@@ -36,17 +37,22 @@ def write(path: Path, value: Any, fingerprint: str) -> None:
 
 
 def read(path: Path, lazy: bool = False) -> Any:
+    path = fetched(path)
     if path.suffix == ".parquet":
         return pl.scan_parquet(path, glob=False) if lazy else pl.read_parquet(path, glob=False)
     if path.suffix == ".safetensors":
         return load_file(path)
     if path.suffix == ".json":
         return {key: value for key, value in json.loads(path.read_bytes()).items() if key != STAMP}
-    return path.read_text(encoding="utf-8")
+    return path.read_text(encoding="utf-8").partition("\n")[2]
 
 
 def stamp_of(path: Path) -> str | None:
     """The fingerprint in a file, or None for one that is absent, damaged or not ours."""
+    try:
+        path = fetched(path)
+    except (FileNotFoundError, IsADirectoryError):
+        return None
     try:
         if path.suffix == ".parquet":
             with path.open("rb") as file:

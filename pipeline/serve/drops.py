@@ -5,6 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cassim.model.errors import CassimError
+from cassim.model.files import is_within
+from cassim.model.remote import fetched, locate
 from cassim.pipeline.read.paths import TABLES
 from cassim.pipeline.serve.predictor import Predictor
 from cassim.pipeline.settings import Reading, Settings
@@ -19,7 +21,7 @@ def list_drops(live: Path, out: Path) -> dict[str, list[Path]]:
         raise CassimError(f"The live setting, {live}, must be an existing folder of its own.")
     drops: dict[str, list[Path]] = {}
     for path in sorted(live.glob("[!.]*")):
-        if path.suffix not in UNFINISHED and not out.resolve().is_relative_to(path.resolve()):
+        if path.suffix not in UNFINISHED and not is_within(out, path):
             is_table = path.is_file() and path.name.partition(".")[0].lower() in TABLES
             drops.setdefault(LOOSE_TABLES if is_table else path.name, []).append(path)
     return drops
@@ -27,8 +29,8 @@ def list_drops(live: Path, out: Path) -> dict[str, list[Path]]:
 
 def forecast_drop(settings: Settings, name: str) -> Path:
     """Forecast a drop with the served version. Returns the folder of its forecasts."""
-    out = Path(settings.out).expanduser()
-    paths = list_drops(Path(settings.live).expanduser(), out).get(name) if settings.live else None
+    out = locate(settings.out)
+    paths = list_drops(locate(settings.live), out).get(name) if settings.live else None
     if not paths:
         raise CassimError(f"The live folder holds nothing called {name}: check the live setting.")
     predictor = Predictor(out, device=settings.device, embedding_cache=settings.embedding_cache)
@@ -37,7 +39,7 @@ def forecast_drop(settings: Settings, name: str) -> Path:
         if len(paths) > 1:
             source = Path(stack.enter_context(TemporaryDirectory()))
             for path in paths:
-                (source / path.name).symlink_to(path.resolve())
+                (source / path.name).symlink_to(fetched(path).resolve())
         forecasts = predictor.predict(source, **settings.model_dump(include=set(Reading.model_fields)))
     forecasts.write(out / "forecasts" / name)
     return out / "forecasts" / name

@@ -13,7 +13,6 @@ from cassim.model.metrics import score
 from cassim.model.options import Options
 from cassim.model.storage import world_from_arrays
 from cassim.model.world import World
-from cassim.pipeline.cascades import positions
 from cassim.pipeline.evaluation import compare
 from cassim.pipeline.serve.versions import Version
 from cassim.pipeline.text.embed import encoder_identity
@@ -76,8 +75,7 @@ def score_version(
     device: str = "auto",
 ) -> pl.DataFrame:
     """A stored version's scores on messages that it has not seen, whose users are numbered as in `user_ids`."""
-    index = positions(user_ids, version.user_ids)
-    index = np.where(index >= 0, index, len(version.user_ids)).astype(np.int32)
+    index = version.index_of(user_ids)
     cases, outcomes = examples
     text = embed_in_space(posts, version, encoder, cache, device)
     cases = cases._replace(

@@ -8,11 +8,10 @@ import polars as pl
 
 from cassim.model.cascades import Cascades, Cases
 from cassim.model.ragged import Array, row_of
-from cassim.model.world import Task
 from cassim.pipeline.cascades import cascade_arrays, link_parents, list_adoptions, microseconds, positions
-from cassim.pipeline.collection import Collection
 from cassim.pipeline.durations import MICROSECOND, parse_duration
 from cassim.pipeline.ingest import Ingested
+from cassim.pipeline.serve.versions import Version
 from cassim.pipeline.tables import TIME
 
 SLACK = 0.1  # data that ends within this share of the asked age has reached it
@@ -28,12 +27,11 @@ class Live(NamedTuple):
     cases: Cases  # without their text vectors
 
 
-def observe_live(live: Ingested, user_ids: pl.Series, known: pl.DataFrame, task: Task, age: str | None) -> Live:
-    """Each message as of the collection's end, or cut at `age`. `known` is the version's sorted message index."""
+def observe_live(live: Ingested, version: Version, age: str | None) -> Live:
+    """Each message as of the collection's end, or cut at `age`."""
+    task, known, collection = version.world.task, version.messages, live.span
     adoptions = link_parents(list_adoptions(live.posts, live.shares))
-    user = positions(adoptions["user_id"], user_ids)
-    cascades = cascade_arrays(live.posts, adoptions.with_columns(user=np.where(user >= 0, user, len(user_ids))))
-    collection = Collection.from_dict(live.collection)
+    cascades = cascade_arrays(live.posts, adoptions.with_columns(user=version.index_of(adoptions["user_id"])))
     end = int(microseconds(pl.Series([collection.end]))[0])
     # A post after the inferred end is a straggler or has a wrong clock: either way its own events say how old it is.
     elapsed = np.where(cascades.posted_at <= end, end - cascades.posted_at, cascades.delay[cascades.ptr[1:] - 1])

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +15,19 @@ from cassim.model.errors import CassimError
 from cassim.model.forecaster import Forecast
 from cassim.model.metrics import set_sizes
 from cassim.model.ragged import Array
-from cassim.pipeline.cascades import list_adoptions, positions
+from cassim.model.remote import is_remote, locate
+from cassim.pipeline.cascades import list_adoptions
+from cassim.pipeline.frames import Data, Frames
 from cassim.pipeline.ingest import Ingested, ingest, ingest_frames
+from cassim.pipeline.privacy.ids import as_ids
+from cassim.pipeline.privacy.pseudonyms import find_key
+from cassim.pipeline.privacy.screen import Screen
 from cassim.pipeline.report.forecast import forecast_page
 from cassim.pipeline.run import store
 from cassim.pipeline.serve.live import observe_live
 from cassim.pipeline.serve.versions import find_version
 from cassim.pipeline.settings import Reading, check, parse_time
-from cassim.pipeline.sources import Data, Frames, reading_arguments
+from cassim.pipeline.sources import reading_arguments
 from cassim.pipeline.text.space import embed_in_space
 
 
@@ -35,7 +39,8 @@ class Forecasts:
     posts: pl.DataFrame  # the live messages, as read
     about: dict[str, Any]  # the version, its windows and threshold, and the rows that reading skipped
 
-    def write(self, out: Path) -> None:
+    def write(self, out: str | Path) -> None:
+        out = locate(out)
         files = {
             "sizes.parquet": self.sizes,
             "adopters.parquet": self.adopters,
@@ -59,17 +64,18 @@ class Predictor:
         encoder: str | None = None,
         embedding_cache: str | Path | None = None,
     ) -> None:
-        self.version = find_version(Path(folder).expanduser())
+        folder = locate(folder)
+        self.version = find_version(folder)
         self.forecaster = self.version.forecaster(device)
         self.device, self.encoder = device, encoder
         cache = embedding_cache or self.version.manifest["settings"]["embedding_cache"]
-        in_run = self.version.folder != Path(folder).expanduser()
         # A copied version stays untouched, so without a run's folder or a named cache nothing is cached.
-        self.cache = Path(cache).expanduser() if cache else Path(folder).expanduser() / "cache" if in_run else None
-
-    @cached_property
-    def messages(self) -> pl.DataFrame:
-        return self.version.load("messages").rechunk()
+        self.cache = locate(cache) if cache else folder / "cache" if self.version.folder != folder else None
+        if self.cache and is_remote(self.cache) and not embedding_cache:
+            self.cache = None  # fetching all of it would take longer than embedding a few texts
+        key_name = self.version.manifest["pseudonym_key"]
+        self.screen = Screen(self.version.forgotten, find_key(key_name) if key_name else None)
+        self.version.preload()
 
     def predict(
         self,
@@ -97,8 +103,8 @@ class Predictor:
             raise CassimError(
                 "--threshold must be 2 or more, --min-probability 0 to 1, --tolerance and --explain not negative."
             )
-        found = read_live(live, at, reading)
-        posts, cases = observe_live(found, version.user_ids, self.messages, world.task, age)
+        found = read_live(live, at, self.screen, reading)
+        posts, cases = observe_live(found, version, age)
         cases = cases._replace(
             early=cases.early._replace(text=embed_in_space(posts, version, self.encoder, self.cache, self.device))
         )
@@ -113,11 +119,12 @@ class Predictor:
             "size_high": forecast.high,
             "takeoff": forecast.chance_of(threshold, cases.observed),
             "flag": posts["flag"],
+            "author_id": posts["author_id"],
         }
         if audience is not None:
-            columns |= self.reach(found, cases, forecast, unique_ids(audience))
+            columns |= self.reach(found, cases, forecast, self.named(audience))
         if add_adopters is not None:
-            grown = questions.add_adopters(cases, self.index(unique_ids(add_adopters)), len(version.user_ids))
+            grown = questions.add_adopters(cases, version.index_of(self.named(add_adopters)), len(version.user_ids))
             size_if = self.forecaster.predict(world, grown).size
             columns |= {"size_if_added": size_if, "size_change": size_if - forecast.size}
 
@@ -128,12 +135,16 @@ class Predictor:
             in_set=in_set if min_probability is None else ranking.probability >= min_probability,
         )
         about = {name: manifest["metrics"][name] for name in ("model", "horizon", "simulated")}
-        about |= {"version": version.name, "threshold": threshold, "skipped": found.collection["skipped"]}
-        return Forecasts(pl.DataFrame(columns), adopters, self.reasons(posts, cases, forecast, explain), posts, about)
+        about |= {"version": version.name, "threshold": threshold, "skipped": found.account["skipped"]}
+        about |= {"pseudonymised": found.account["pseudonymised"]}
+        reasons = self.reasons(posts, cases, forecast, explain)
+        if version.forgotten:  # a model that lists its users may still rank the empty place of one
+            adopters, reasons = adopters.drop_nulls("user_id"), reasons.drop_nulls("user_id")
+        return Forecasts(pl.DataFrame(columns), adopters, reasons, posts, about)
 
-    def index(self, user_ids: pl.Series) -> Array:
-        found = positions(user_ids, self.version.user_ids)
-        return np.where(found >= 0, found, len(self.version.user_ids))
+    def named(self, users: Iterable[str]) -> pl.Series:
+        """The distinct users, by the ids that the version has for them."""
+        return self.screen.apply({"users": pl.LazyFrame({"user_id": as_ids(users)})})["users"].collect()["user_id"]
 
     def pairs(self, posts: pl.DataFrame, case: Array, user: Array) -> pl.DataFrame:
         return pl.DataFrame([posts["message_id"].gather(case), self.version.user_ids.gather(user)])
@@ -154,8 +165,9 @@ class Predictor:
         already = np.bincount(message[seen], minlength=cases.n)
         metrics = self.version.manifest["metrics"]
         known_share = metrics["scores"][metrics["model"]]["known_outside_frontier"]
-        known = positions(audience, self.version.user_ids)
-        more = questions.reach_within(self.version.world, cases, forecast, known[known >= 0], known_share)
+        index = self.version.index_of(audience)
+        known = index[index < len(self.version.user_ids)]
+        more = questions.reach_within(self.version.world, cases, forecast, known, known_share)
         return {"audience_observed": already, "audience_reach": already + more}
 
 
@@ -164,13 +176,11 @@ def predict(live: Data, folder: str | Path, **questions: Any) -> Forecasts:
     return Predictor(folder).predict(live, **questions)
 
 
-def unique_ids(ids: Iterable[str]) -> pl.Series:
-    return pl.Series([str(each) for each in ([ids] if isinstance(ids, str) else ids)], dtype=pl.String).unique(
-        maintain_order=True
-    )
-
-
-def read_live(live: Data, at: str | datetime | None, reading: dict[str, Any]) -> Ingested:
+def read_live(live: Data, at: str | datetime | None, screen: Screen, reading: dict[str, Any]) -> Ingested:
     arguments = reading_arguments(check(Reading, reading))
     arguments["as_of"] = None if at is None else parse_time(str(at))
-    return ingest_frames(*live, **arguments) if isinstance(live, Frames) else ingest(str(live), **arguments)
+    return (
+        ingest_frames(*live, screen, **arguments)
+        if isinstance(live, Frames)
+        else ingest(str(live), screen, **arguments)
+    )

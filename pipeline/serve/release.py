@@ -14,6 +14,8 @@ from cassim.model.forecaster import forecaster_class
 from cassim.model.options import Options
 from cassim.model.storage import world_from_arrays
 from cassim.pipeline.durations import MICROSECOND, format_duration
+from cassim.pipeline.privacy.forgotten import LIST
+from cassim.pipeline.privacy.screen import Screen
 from cassim.pipeline.run.store import stamp_of
 from cassim.pipeline.serve.gates import quality_verdict
 from cassim.pipeline.serve.versions import Version, promote, write_version
@@ -40,6 +42,7 @@ def release(
     serve: bool,
     quality_gate: bool,
     settings: Settings,
+    screen: Screen,
     fingerprint: str,
     checkpoints: Path,
     out: Path,
@@ -70,6 +73,7 @@ def release(
             },
             "data_fingerprint": stamp_of(out / "raw_data.json"),
             "encoder": encoder_identity(settings.encoder),
+            "pseudonym_key": screen.key_name,
             "libraries": {library: installed(library) for library in LIBRARIES},
             "metrics": metrics,
             "comparison": comparison,
@@ -82,6 +86,7 @@ def release(
             "users.parquet": users,
             "messages.parquet": splits.select("message_id").with_row_index("message").sort("message_id"),
             "topics.parquet": topics,
+            LIST: screen.forgotten.table,
         }
         version = write_version(out, manifest, files)
     if serve:

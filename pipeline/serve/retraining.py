@@ -1,18 +1,18 @@
 """Deciding whether a retraining is due, from which version it goes on, and with what settings."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from cassim.model.errors import CassimError
+from cassim.model.remote import locate
 from cassim.pipeline.collection import Collection
 from cassim.pipeline.ingest import ingest
+from cassim.pipeline.read.options import in_utc
 from cassim.pipeline.run.runner import Runner
 from cassim.pipeline.serve.versions import Version, list_versions, read_pointer, served_version
 from cassim.pipeline.settings import Settings, check, parse_time
-from cassim.pipeline.sources import reading_arguments
 
 NOT_INHERITED = {"out", "as_of", "previous", "serve", "allow_simulated", "device"}
 NO_DATA = "No data is set: give DATA or CASSIM_DATA, or ask for simulated data with the allow_simulated setting."
@@ -24,7 +24,7 @@ class NothingNew(Exception):
 
 def continue_served(given: Settings) -> Settings:
     """The served version's settings, under those that were given."""
-    served = served_version(Path(given.out).expanduser())
+    served = served_version(locate(given.out))
     stored = served.manifest["settings"] if served else {}
     inherited = {name: stored[name] for name in (stored.keys() & Settings.model_fields.keys()) - NOT_INHERITED}
     return check(Settings, inherited | given.model_dump(exclude_unset=True))
@@ -35,7 +35,7 @@ def plan_retraining(given: Settings) -> Settings:
 
     A date before the served version's is a replay: it goes on from an earlier version, and is stored but not served.
     """
-    settings, out = continue_served(given), Path(given.out).expanduser()
+    settings, out = continue_served(given), locate(given.out)
     if settings.data is None and not settings.allow_simulated:
         raise CassimError(NO_DATA)
     served = served_version(out)
@@ -45,7 +45,7 @@ def plan_retraining(given: Settings) -> Settings:
     times, end = read_times(settings.model_copy(update={"as_of": None}))
     asked = parse_time(settings.as_of) if settings.as_of else end
     # Silence after the data's end is not knowledge: unfinished cascades would pass for finished small ones.
-    as_of = min(end, asked.replace(tzinfo=asked.tzinfo or ZoneInfo(settings.timezone)).astimezone(UTC))
+    as_of = min(end, in_utc(asked, settings.timezone))
     is_replay = served is not None and served.as_of > as_of
     previous = latest_until(out, as_of) if is_replay else served
     if is_replay and as_of == end:
@@ -77,7 +77,9 @@ def read_times(settings: Settings) -> tuple[pl.Series, datetime]:
     try:
         posts, shares, collection = (runner.load(table, lazy=True) for table in ("posts", "shares", "collection"))
     except CassimError:
-        found = ingest(settings.data or str(runner.out / "simulated"), **reading_arguments(settings))
-        posts, shares, collection = found.posts.lazy(), found.shares.lazy(), found.collection
+        if settings.data is None:
+            runner.make("raw_data")
+        found = ingest(settings.data or runner.load("raw_data")["path"], runner.screen, **runner.reading)
+        posts, shares, collection = found.posts.lazy(), found.shares.lazy(), found.span.to_dict()
     times = pl.concat([posts.select(time="posted_at"), shares.select(time="shared_at")]).collect()["time"]
     return times, Collection.from_dict(collection).end

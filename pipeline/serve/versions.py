@@ -1,31 +1,39 @@
-"""Versions: immutable folders that each hold all that a forecast needs, and the pointer to the served one."""
+"""Versions: folders that each hold all that a forecast needs, and the pointer to the served one."""
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 import xxhash
-from filelock import FileLock
 
 from cassim.model.arrays import Arrays
 from cassim.model.errors import CassimError
-from cassim.model.files import replacing
+from cassim.model.files import remove_folder, replacing
 from cassim.model.forecaster import Forecaster, forecaster_class
 from cassim.model.names import FORECASTERS
 from cassim.model.options import Options
 from cassim.model.progress import log
+from cassim.model.ragged import Array
+from cassim.model.remote import fetched, is_remote
 from cassim.model.storage import world_from_arrays
 from cassim.model.world import World
+from cassim.pipeline.cascades import positions
+from cassim.pipeline.privacy.forgotten import Forgotten
 from cassim.pipeline.run import store
+from cassim.pipeline.run.locks import locked
 
 FORMAT = 1
 MANIFEST, POINTER = "manifest.json", "served.json"
+NAME = re.compile(r"\d{4}-\d\d-\d\d-[0-9a-f]{8}")
 
 
 @dataclass(frozen=True)
@@ -66,7 +74,8 @@ class Version:
     def checked(self, file: str) -> Path:
         path = self.folder / file
         if file not in self.sound_files:
-            if not path.is_file() or file_checksum(path) != self.manifest["files"][file]:
+            sound = (self.manifest["files"][file], self.manifest.get("incoming", {}).get(file))
+            if not path.is_file() or file_checksum(path) not in sound:
                 raise damaged(path)
             self.sound_files.add(file)
         return path
@@ -75,13 +84,38 @@ class Version:
         for file in self.manifest["files"]:
             self.checked(file)
 
+    def preload(self) -> None:
+        """Read all that forecasts need now, so that it does not matter what later happens to the folder."""
+        for part in ("world", "searchable_ids", "messages", "text_space"):
+            getattr(self, part)
+
     @cached_property
     def world(self) -> World:
         return world_from_arrays(self.load("world"))
 
     @cached_property
     def user_ids(self) -> pl.Series:
+        """By index, with a null for each user who was forgotten."""
         return self.load("users")["user_id"].rechunk()
+
+    @cached_property
+    def searchable_ids(self) -> pl.Series:
+        """Still sorted, and a search stops at the first of equals, so it never finds a forgotten user's place."""
+        return self.user_ids.forward_fill().fill_null("") if self.user_ids.null_count() else self.user_ids
+
+    def index_of(self, user_ids: pl.Series) -> Array:
+        """Each user's index; that of a stranger is one past the last."""
+        found = positions(user_ids, self.searchable_ids)
+        return np.where(found >= 0, found, len(self.user_ids)).astype(np.int32)
+
+    @cached_property
+    def messages(self) -> pl.DataFrame:
+        """Each message's index, sorted by id."""
+        return self.load("messages").rechunk()
+
+    @cached_property
+    def forgotten(self) -> Forgotten:
+        return Forgotten(self.load("forgotten"))
 
     @cached_property
     def text_space(self) -> Arrays:
@@ -105,7 +139,7 @@ def damaged(path: Path) -> CassimError:
 
 
 def file_checksum(path: Path) -> str:
-    with path.open("rb") as file:
+    with fetched(path).open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
@@ -115,16 +149,44 @@ def manifest_checksum(manifest: dict[str, Any]) -> str:
 
 def write_version(out: Path, manifest: dict[str, Any], files: dict[str, Any]) -> Version:
     name = manifest["name"]
-    with replacing(out / "models" / name) as partial:
+    with replacing(out / "models" / name, last=MANIFEST) as partial:
         for file, value in files.items():
             store.write(partial / file, value, name)
-        manifest = {"format": FORMAT, **manifest, "files": {file: file_checksum(partial / file) for file in files}}
-        store.write(partial / MANIFEST, manifest | {"checksum": manifest_checksum(manifest)}, name)
+        checksums = {file: file_checksum(partial / file) for file in files}
+        write_manifest(partial, {"format": FORMAT, **manifest, "files": checksums})
     return Version.open(out / "models" / name)
 
 
+def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
+    store.write(folder / MANIFEST, manifest | {"checksum": manifest_checksum(manifest)}, manifest["name"])
+
+
+def rewrite_version(version: Version, files: dict[str, Any]) -> None:
+    """Replace files, in their order. Meanwhile the manifest accepts the old and the new, so a crash damages nothing."""
+    present = {file: file_checksum(version.checked(file)) for file in version.manifest["files"]}
+    manifest = {name: value for name, value in version.manifest.items() if name != "incoming"}
+    with ExitStack() as moves:
+        incoming = {}
+        for file in reversed(files):
+            partial = moves.enter_context(replacing(version.folder / file))
+            store.write(partial, files[file], version.name)
+            incoming[file] = file_checksum(partial)
+        write_manifest(version.folder, manifest | {"files": present, "incoming": incoming})
+    write_manifest(version.folder, manifest | {"files": present | incoming})
+
+
 def version_names(out: Path) -> list[str]:
-    return sorted(folder.name for folder in (out / "models").glob("[!.]*") if folder.is_dir())
+    folders = (out / "models").glob("[!.]*")
+    return sorted(folder.name for folder in folders if folder.is_dir() and not is_being_uploaded(folder))
+
+
+def is_being_uploaded(folder: Path) -> bool:
+    return is_remote(folder) and bool(NAME.fullmatch(folder.name)) and not (folder / MANIFEST).exists()
+
+
+def clear_unfinished_versions(out: Path) -> None:
+    for folder in filter(is_being_uploaded, list((out / "models").glob("*"))):
+        remove_folder(folder)
 
 
 def named_version(out: Path, name: str) -> Version:
@@ -166,9 +228,9 @@ def read_pointer(out: Path) -> Pointer:
         raise CassimError(f"{path} is damaged: delete it, and name a version to `cassim rollback`.") from None
 
 
-def pointer_lock(out: Path) -> FileLock:
+def pointer_lock(out: Path) -> AbstractContextManager[bool]:
     """Held only for a moment, so that a rollback need not wait for a training run."""
-    return FileLock(out / ".cassim.served.lock")
+    return locked(out / ".cassim.served.lock")
 
 
 def served_version(out: Path) -> Version | None:
@@ -208,6 +270,8 @@ def roll_back(out: Path, name: str | None = None) -> Version:
             raise CassimError("No version was served before this one: name one that `cassim models` lists.")
         version = named_version(out, name or earlier[-1])
         version.verify()
+        if version.forgotten.digest != Forgotten.of(out).digest:
+            raise CassimError(f"{version.name} may hold forgotten users or messages: run `cassim forget` first.")
         if version.name in earlier:
             position = earlier.index(version.name)
             point_at(out, version.name, earlier[:position], [*rolled_back, *earlier[position:], served])

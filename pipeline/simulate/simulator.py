@@ -9,6 +9,7 @@ import polars as pl
 
 from cassim.model.errors import CassimError
 from cassim.model.files import replacing
+from cassim.model.remote import locate
 from cassim.pipeline.simulate.population import FOUNDER, Population, draw_population
 from cassim.pipeline.simulate.spread import draw_messages, spread
 from cassim.pipeline.simulate.texts import TOPIC_NAMES, compose, draw_languages
@@ -50,13 +51,14 @@ class Simulation:
 
     def write_tables(self, folder: Path | str) -> None:
         for name, table in {"posts": self.posts.lazy(), "shares": self.shares.lazy(), "follows": self.follows}.items():
-            with replacing(Path(folder, f"{name}.parquet")) as path:
+            with replacing(locate(folder) / f"{name}.parquet") as path:
                 table.sink_parquet(path)
 
     def write_tweets(self, folder: Path | str) -> None:
-        with replacing(Path(folder, "tweets.jsonl")) as path, path.open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(tweet_lines(self.posts, self.shares, self.message_truth["language"]))
-        with replacing(Path(folder, "follows.csv")) as path:
+        language = self.posts.join(self.message_truth, on="message_id", maintain_order="left")["language"]
+        with replacing(locate(folder) / "tweets.jsonl") as path, path.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(tweet_lines(self.posts, self.shares, language))
+        with replacing(locate(folder) / "follows.csv") as path:
             (self.follows if has_arrivals(self.population) else self.follows.drop("followed_at")).sink_csv(path)
 
 
@@ -118,6 +120,7 @@ def simulate(
         shared_at=time(pl.col("second"), start),
         parent_id=user_id(pl.col("parent")),
     )
+    shares = shares.with_columns(share_id=snowflake("shared_at", len(posts)))
     truth = posts.select("message_id", pl.col("topic").cast(pl.Int32), "language", "appeal")
     return Simulation(conform(posts, POSTS), conform(shares, SHARES), follows_of(people, start), truth, people)
 

@@ -56,9 +56,7 @@ def tweet_lines(posts: pl.DataFrame, shares: pl.DataFrame, languages: pl.Series)
     events = pl.concat(
         [
             posts.select("message_id", tweet_id="message_id", user_id="author_id", time="posted_at"),
-            shares.select(
-                "message_id", tweet_id=snowflake("shared_at", len(posts)), user_id="user_id", time="shared_at"
-            ),
+            shares.select("message_id", tweet_id="share_id", user_id="user_id", time="shared_at"),
         ]
     )
     for message, tweet_id, user, time in events.sort("time", "tweet_id").iter_rows():

@@ -25,6 +25,7 @@ class Died(Exception):
 def in_own_process(function: Callable[..., Result], *arguments: Any) -> Result:
     processes = multiprocessing.get_context("forkserver")  # polars does not survive a plain fork
     processes.set_forkserver_preload(PRELOADED)
+    multiprocessing.current_process().daemon = False  # a Dask worker's may have no children; ours end with it anyway
     receiver, sender = processes.Pipe(duplex=False)
     process = processes.Process(target=work, args=(sender, log.getEffectiveLevel(), function, arguments))
     with receiver:

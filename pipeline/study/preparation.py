@@ -5,16 +5,15 @@ from dataclasses import replace
 from datetime import timedelta
 from fractions import Fraction
 from functools import cached_property
-from pathlib import Path
 
 from cassim.model.errors import CassimError
 from cassim.model.files import replacing
+from cassim.model.remote import fetched, locate
 from cassim.pipeline.durations import MICROSECOND, format_duration, parse_duration
 from cassim.pipeline.run import store
-from cassim.pipeline.run.folder import claim
 from cassim.pipeline.run.runner import Runner
 from cassim.pipeline.run.stage import Stage
-from cassim.pipeline.run.stages import PRODUCER, STAGES
+from cassim.pipeline.run.stages import PRODUCER, stages_for
 from cassim.pipeline.study.design import Setup, main_setup
 from cassim.pipeline.study.settings import MULTIPLE, StudySettings
 
@@ -24,7 +23,7 @@ UNDATED = "Only the time protocol has dated profiles."
 class Preparation:
     def __init__(self, settings: StudySettings) -> None:
         self.settings = settings
-        self.out = Path(settings.out).expanduser()
+        self.out = locate(settings.out)
         self.runners: dict[Setup, Runner] = {}
         self.refusals: dict[Setup, str] = {}
 
@@ -32,8 +31,7 @@ class Preparation:
     def input(self) -> Runner:
         """The data as read, which says what windows suit it."""
         runner = self.new_runner("input")
-        for stage in stages_for("collection"):
-            runner.run(stage)
+        runner.make("collection")
         return runner
 
     def prepare(self, setup: Setup) -> Runner | None:
@@ -69,9 +67,8 @@ class Preparation:
         return usual.load("plan")["microseconds"]["profile_window"] * MICROSECOND * float(setup.history)
 
     def new_runner(self, name: str, **changes: str) -> Runner:
-        folder, cache = self.out / "prepared" / name, self.settings.embedding_cache or self.out / "cache"
-        places = {"out": str(folder), "embedding_cache": str(cache), "previous": None}
-        return Runner(self.settings.model_copy(update=places | changes))
+        own = {"out": str(self.out / "prepared" / name), "previous": None}
+        return Runner(self.settings.model_copy(update=own | changes), home=self.out)
 
     def borrow(self, stage: Stage, runner: Runner) -> None:
         """Copy a stage's files from a folder that has already made the very same ones."""
@@ -79,21 +76,12 @@ class Preparation:
             return
         for other in (self.input, *self.runners.values()):
             if other.fingerprint(stage) == runner.fingerprint(stage) and other.is_current(stage):
-                claim(runner.out, runner.sources)
+                runner.claim()
                 for file in stage.files:
                     store.refuse_foreign(runner.out / file)
                     with replacing(runner.out / file) as partial:
-                        shutil.copyfile(other.out / file, partial)
+                        shutil.copyfile(fetched(other.out / file), partial)
                 return
-
-
-def stages_for(table: str) -> list[Stage]:
-    """The stages that a table needs, its own included, in order."""
-    needed = {table}
-    for stage in reversed(STAGES):
-        if needed & stage.outputs.keys():
-            needed |= stage.inputs.keys()
-    return [stage for stage in STAGES if needed & stage.outputs.keys()]
 
 
 def exact_duration(duration: timedelta) -> str:

@@ -1,6 +1,5 @@
 """The steps of a study. Each result is a fingerprinted file, so that a step which has one is never repeated."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,11 +8,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from cassim.model.files import PARTIAL_SUFFIX
+from cassim.model.files import PARTIAL_SUFFIX, remove_folder
 from cassim.model.options import Options
 from cassim.model.progress import log
+from cassim.model.remote import fetched
 from cassim.pipeline.run import store
-from cassim.pipeline.run.folder import claim, exclusively
 from cassim.pipeline.run.runner import Runner, digest
 from cassim.pipeline.run.stages import PRODUCER
 from cassim.pipeline.study.design import Variant
@@ -88,7 +87,7 @@ class Study:
                 return Fit(outcome, job.options, path, fingerprint)
         log.info("Training %s on %s, %s.", variant.name, variant.setup.name, name.replace("_", " "))
         try:
-            outcome, scores = in_own_process(run_job, job, [runner.path(table) for table in TABLES])
+            outcome, scores = in_own_process(run_job, job, [fetched(runner.path(table)) for table in TABLES])
         except Died as death:
             outcome, scores = Outcome(FAILED, str(death)), None
         if scores is None:
@@ -104,9 +103,8 @@ class Study:
 def opened(settings: StudySettings) -> Iterator[Study]:
     """The study, as the only one at work in its folder."""
     study = Study(settings)
-    claim(study.out, Runner(settings).sources)
-    with exclusively(study.out):
+    with Runner(settings).alone():
         for folder in (RESULTS, TABLE_FOLDER):
             for partial in list((study.out / folder).rglob(f".*{PARTIAL_SUFFIX}")):
-                shutil.rmtree(partial)
+                remove_folder(partial)
         yield study

@@ -18,7 +18,7 @@ SHARD_TEXTS = {"cpu": 2_048, "cuda": 32_768}  # the most work that a killed run 
 
 def embed(posts: pl.DataFrame, *, encoder: str, cache: Path, device: str = "auto") -> pl.DataFrame:
     """`message_id` and `embedding` (an array of float32) for the posts that have text, in their order."""
-    written = posts.select("message_id", pl.col("text").cast(pl.String)).filter(pl.col("text").str.strip_chars() != "")
+    written = with_text(posts)
     if written.is_empty():
         return pl.DataFrame(schema={"message_id": pl.String, "embedding": pl.Array(pl.Float32, 1)})
     keys, first, inverse = np.unique(text_keys(written["text"]), return_index=True, return_inverse=True)
@@ -30,6 +30,24 @@ def embed(posts: pl.DataFrame, *, encoder: str, cache: Path, device: str = "auto
         vectors[positions] = found
     assert vectors is not None
     return written.select("message_id").with_columns(pl.Series("embedding", vectors[inverse]))
+
+
+def with_text(posts: pl.DataFrame) -> pl.DataFrame:
+    return posts.select("message_id", pl.col("text").cast(pl.String)).filter(pl.col("text").str.strip_chars() != "")
+
+
+def count_uncached(posts: pl.DataFrame, encoder: str, cache: Path) -> int:
+    keys = np.unique(text_keys(with_text(posts)["text"]))
+    cached = np.zeros(len(keys), bool)
+    for positions, _ in read_shards(cache_folder(cache, encoder), keys) if len(keys) else ():
+        cached[positions] = True
+    return int((~cached).sum())
+
+
+def part_of_texts(posts: pl.DataFrame, part: int, parts: int) -> pl.DataFrame:
+    """The parts are about equally large, and equal texts fall in the same one."""
+    written = with_text(posts)
+    return written.filter(text_keys(written["text"]).view(np.uint64)[::2] % parts == part)
 
 
 def cache_folder(cache: Path, encoder: str) -> Path:

@@ -1,21 +1,21 @@
 from dagster import AssetKey
 from operating import changed
 
-from cassim.assets.build import build_definitions
-from cassim.assets.launch import QUIET
-from cassim.assets.resource import run_config
+from cassim.assets.build import standalone
+from cassim.assets.logs import QUIET
+from cassim.assets.scope import Scope
 from cassim.pipeline.run.runner import Runner
 from cassim.pipeline.run.stages import PRODUCER
 
 
 def test_a_runs_config_changes_only_the_settings_that_it_names(trained):
     location = changed(trained, as_of="2020-10-01T00:00:00", without=["content"])
-    job = build_definitions(location).resolve_implicit_global_asset_job_def()
+    job = standalone(location).resolve_implicit_global_asset_job_def()
     selection = [AssetKey(table) for table in PRODUCER["posts"].outputs]
 
     partial = {"resources": {"cassim": {"config": {"timezone": "Asia/Tokyo"}}}}
     job.execute_in_process(partial | QUIET, asset_selection=selection)
     assert Runner(changed(location, timezone="Asia/Tokyo")).is_current(PRODUCER["posts"])
 
-    job.execute_in_process(run_config(trained) | QUIET, asset_selection=selection)  # unsets as_of
+    job.execute_in_process(Scope().run_config(trained) | QUIET, asset_selection=selection)  # unsets as_of
     assert Runner(trained).is_current(PRODUCER["posts"])

@@ -8,8 +8,8 @@ from dagster import build_schedule_context
 from dagster._utils.schedules import cron_string_iterator
 from operating import forecast, quick
 
-from cassim.assets.build import build_definitions
-from cassim.assets.launch import QUIET
+from cassim.assets.build import standalone
+from cassim.assets.logs import QUIET
 from cassim.pipeline.serve.versions import list_versions, roll_back, served_version
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.simulate.simulator import simulate
@@ -19,7 +19,7 @@ START = datetime(2020, 1, 1, tzinfo=UTC)
 
 def tick(settings, time):
     """Evaluate the schedule as the daemon does. Returns the reason that it skipped, or the result of its run."""
-    definitions = build_definitions(settings)
+    definitions = standalone(settings)
     schedule = definitions.resolve_schedule_def("quarterly_retraining")
     with build_schedule_context(None, time, repository_def=definitions.get_repository_def()) as context:
         evaluation = schedule.evaluate_tick(context)
@@ -42,7 +42,7 @@ def test_two_years_of_drifting_data_through_the_schedule(tmp_path):
     simulated = simulate(users=300, messages=1200, days=731, drift=0.8, arrivals=0.4, texts=False)
     settings = quick(tmp_path, profile_window="90d")
     out, data = Path(settings.out), Path(settings.data)
-    cron = build_definitions(settings).resolve_schedule_def("quarterly_retraining").cron_schedule
+    cron = standalone(settings).resolve_schedule_def("quarterly_retraining").cron_schedule
     times = list(islice(cron_string_iterator(START.timestamp() + 1, cron, "UTC"), 9))
     assert [f"{time:%y-%m-%d}" for time in times[:5]] == ["20-04-01", "20-07-01", "20-10-01", "21-01-01", "21-04-01"]
 
@@ -95,7 +95,7 @@ def test_the_schedule_takes_simulated_data_only_when_asked(tmp_path):
     assert tick(Settings(out=str(tmp_path)), START).startswith("No data is set")
     assert list(tmp_path.iterdir()) == []
 
-    schedule = build_definitions(Settings(out=str(tmp_path), allow_simulated=True)).schedules[0]
+    schedule = standalone(Settings(out=str(tmp_path), allow_simulated=True)).schedules[0]
     request = schedule(build_schedule_context(None, START))
     assert request.run_config["resources"]["cassim"]["config"]["data"] is None
     assert request.run_config["resources"]["cassim"]["config"]["as_of"] is None

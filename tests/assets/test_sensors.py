@@ -10,8 +10,8 @@ from safetensors.numpy import load_file
 from tiny_encoder import build_tiny_encoder
 
 from cassim.assets import sensors
-from cassim.assets.build import build_definitions
-from cassim.assets.launch import QUIET
+from cassim.assets.build import standalone
+from cassim.assets.logs import QUIET
 from cassim.pipeline.serve.predictor import Predictor
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.text.cache import KEY_BYTES
@@ -21,7 +21,7 @@ class Daemon:
     """Evaluates a sensor a minute later each time, and carries out the runs that it asks for."""
 
     def __init__(self, name, settings, monkeypatch):
-        self.definitions = build_definitions(settings)
+        self.definitions = standalone(settings)
         self.sensor, self.cursor, self.now = self.definitions.resolve_sensor_def(name), None, 0
         monkeypatch.setattr(sensors, "time", SimpleNamespace(time=lambda: self.now))
 

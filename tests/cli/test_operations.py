@@ -3,57 +3,41 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
+import polars as pl
 import psutil
 import pytest
 from dagster import DagsterInstance, DagsterRun, DagsterRunStatus
-from operating import QUICK, contents, live_messages, simulation
+from operating import QUICK, contents, flags, free_port, live_messages, simulation, wait_for
+from searching import traces
 
-from cassim.cli.main import main
-from cassim.model.progress import log
 from cassim.pipeline.serve.versions import list_versions, served_version
 
 
-@pytest.fixture
-def cassim(monkeypatch, capsys):
-    """Run the command in this process. Returns its exit status or error, and its output."""
-    monkeypatch.setattr(log, "handlers", [])
-    monkeypatch.setattr(log, "propagate", True)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["cassim", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return exit.value.code, capsys.readouterr().out
-
-    return run
-
-
-def test_retrain_list_and_roll_back(cassim, tmp_path):
+def test_retrain_list_and_roll_back(cli, tmp_path):
     simulation().write_tables(tmp_path / "data")
-    out, flags = tmp_path / "out", [f"--{name.replace('_', '-')}={value}" for name, value in QUICK.items()]
-    assert cassim("retrain", tmp_path / "data", "--out", out, "--as-of", "2020-10-01", *flags)[0] == 0
+    out = tmp_path / "out"
+    assert cli("retrain", tmp_path / "data", "--out", out, "--as-of", "2020-10-01", *flags(**QUICK))[0] == 0
     first_report = (out / "report.html").read_bytes()
-    status, _ = cassim("retrain", "--out", out, "--budget", 1)
+    status, _ = cli("retrain", "--out", out, "--budget", 1)
     assert (out / "report.html").read_bytes() != first_report
     assert status.startswith("cassim: The candidate is clearly worse than 2020-10-01-")
 
-    status, printed = cassim("retrain", "--out", out)
+    status, printed = cli("retrain", "--out", out)
     (first, second), _ = list_versions(out)
     assert (status, printed.splitlines()[-1]) == (0, f"Now serving {second.name}.")
-    status, printed = cassim("retrain", "--out", out)
+    status, printed = cli("retrain", "--out", out)
     assert status == 0
     assert printed.startswith("No new data")
 
-    assert cassim("rollback", "--out", out) == (0, f"Now serving {first.name}.\n")
-    _, old, new = (line.split() for line in cassim("models", "--out", out)[1].splitlines())
+    assert cli("rollback", "--out", out) == (0, f"Now serving {first.name}.\n")
+    _, old, new = (line.split() for line in cli("models", "--out", out)[1].splitlines())
     scores = first.manifest["metrics"]["scores"]["naive"]
     assert old == [first.name, "naive", f"{scores['msle']:.3f}", f"{scores['map100']:.3f}", "-", "served"]
     assert new[4:] == [first.name, "rolled", "back"]
-    assert "stored but not served" in cassim("retrain", "--out", out)[1]
+    assert "stored but not served" in cli("retrain", "--out", out)[1]
     assert served_version(out) == first
 
 
@@ -61,19 +45,19 @@ def test_retrain_list_and_roll_back(cassim, tmp_path):
     ("verb", "problem"),
     [("retrain", "No data is set"), ("models", "holds no trained model"), ("rollback", "holds no trained model")],
 )
-def test_a_folder_without_a_model_gets_a_sentence_and_is_not_made(cassim, tmp_path, verb, problem):
-    assert problem in cassim(verb, "--out", tmp_path / "typo")[0]
+def test_a_folder_without_a_model_gets_a_sentence_and_is_not_made(cli, tmp_path, verb, problem):
+    assert problem in cli(verb, "--out", tmp_path / "typo")[0]
     assert list(tmp_path.iterdir()) == []
 
 
-def test_the_ui_refuses_a_busy_port_and_a_home_that_is_not_its_own(cassim, trained):
+def test_the_ui_refuses_a_busy_port_and_a_home_that_is_not_its_own(cli, trained):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         port = busy.getsockname()[1]
-        assert "choose another --port" in cassim("ui", "--out", trained.out, "--port", port)[0]
+        assert "choose another --port" in cli("ui", "--out", trained.out, "--port", port)[0]
     home = Path(trained.out, "dagster")
     home.mkdir()
     (home / "dagster.yaml").write_text("mine")
-    assert "was not written by cassim" in cassim("ui", "--out", trained.out, "--port", port)[0]
+    assert "was not written by cassim" in cli("ui", "--out", trained.out, "--port", port)[0]
     assert contents(home) == {"dagster.yaml": b"mine"}
 
 
@@ -82,15 +66,6 @@ def ask(port, query):
     request.add_header("Content-Type", "application/json")
     with build_opener(ProxyHandler({})).open(request) as response:
         return json.load(response)["data"]
-
-
-def wait_for(server, condition):
-    deadline = time.monotonic() + 180
-    while not (result := condition()):
-        assert server.poll() is None
-        assert time.monotonic() < deadline
-        time.sleep(0.5)
-    return result
 
 
 def listening(server):
@@ -112,7 +87,7 @@ LAUNCH = """mutation { launchRun(executionParams: {
 }) { ... on LaunchRunSuccess { run { runId } } } }"""
 
 
-def test_the_ui_runs_a_materialization_and_its_sensors_and_stops_cleanly(cassim, trained, tmp_path):
+def test_the_ui_materializes_runs_its_sensors_forgets_and_stops_cleanly(cli, trained, tmp_path):
     out = Path(trained.out)
     for name in ("model", "assets", "pipeline", "dagster"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('This is my own module.')")
@@ -122,8 +97,7 @@ def test_the_ui_runs_a_materialization_and_its_sensors_and_stops_cleanly(cassim,
     with DagsterInstance.local_temp(str(out / "dagster"), overrides={"telemetry": {"enabled": False}}) as instance:
         tags = {"cassim/queue": "forecasts"}
         interrupted = instance.add_run(DagsterRun("forecast_live_file", status=DagsterRunStatus.STARTED, tags=tags))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
 
     command = [Path(sys.executable).with_name("cassim"), "ui", "--out", "out", "--live", "live", "--settle", "1s"]
     in_background = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_IGN)}  # as `&` in a script does
@@ -133,10 +107,15 @@ def test_the_ui_runs_a_materialization_and_its_sensors_and_stops_cleanly(cassim,
         run_id = ask(port, LAUNCH)["launchRun"]["run"]["runId"]
         status = f'{{ runOrError(runId: "{run_id}") {{ ... on Run {{ status }} }} }}'
         wait_for(server, lambda: ask(port, status)["runOrError"]["status"] in ("SUCCESS", "FAILURE"))
-        wait_for(server, (out / "forecasts/drop.csv/adopters.parquet").exists)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            other = free.getsockname()[1]
-        assert "already running" in cassim("ui", "--out", out, "--port", other)[0]
+        assert ask(port, status)["runOrError"]["status"] == "SUCCESS"
+        assert ask(port, status.replace(run_id, interrupted.run_id))["runOrError"]["status"] == "FAILURE"
+        wait_for(server, (out / "forecasts/drop.csv/forecast.html").exists)
+        user = pl.read_parquet(out / "users.parquet")["user_id"][0]
+        assert any(user.encode() in content for content in contents(out / "dagster").values())  # in a preview
+        assert cli("forget", "--out", out, "--user", user)[0] == 0
+        assert traces(out, user) == []
+        assert ask(port, "{ version }")["version"]
+        assert "already running" in cli("ui", "--out", out, "--port", free_port())[0]
         children = server.children(recursive=True)
     finally:
         server.terminate()
@@ -148,7 +127,5 @@ def test_the_ui_runs_a_materialization_and_its_sensors_and_stops_cleanly(cassim,
     assert (manifest["metrics"]["threshold"], manifest["settings"]["data"]) == (9, trained.data)
     with DagsterInstance.from_config(str(out / "dagster")) as instance:
         assert not instance.telemetry_enabled
-        assert instance.get_run_by_id(run_id).is_success
-        assert instance.get_run_by_id(interrupted.run_id).is_failure
         running = {state.instigator_name for state in instance.all_instigator_state() if state.is_running}
     assert running == {"quarterly_retraining", "new_data", "live_files"}

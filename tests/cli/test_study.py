@@ -8,7 +8,7 @@ import pytest
 from operating import contents, simulation
 from typer.testing import CliRunner
 
-from cassim.assets.build import build_definitions
+from cassim.assets.build import standalone
 from cassim.assets.study import study_definitions
 from cassim.cli.main import app
 from cassim.model.errors import CassimError
@@ -154,4 +154,4 @@ def test_there_is_a_step_for_each_model_window_and_seed_outside_the_main_assets(
     (fit,) = (key for key in keys if key.path == ["study", "time_2x", "boosted_trees", "seed_4"])
     parents = {key.to_user_string() for key in graph.get(fit).parent_keys}
     assert parents == {"study/time_2x/world", "study/time_2x/boosted_trees/search"}
-    assert not keys & build_definitions(Settings()).resolve_asset_graph().get_all_asset_keys()
+    assert not keys & standalone(Settings()).resolve_asset_graph().get_all_asset_keys()

@@ -49,7 +49,7 @@ FOLLOWS = pl.DataFrame({"follower_id": ["b", "c", "e"], "followee_id": "a", "fol
 
 
 def rows(found):
-    return found.shares.with_columns(pl.col("shared_at").dt.epoch("s")).rows()
+    return found.shares.drop("share_id").with_columns(pl.col("shared_at").dt.epoch("s")).rows()
 
 
 def test_shares():
@@ -73,10 +73,10 @@ def test_excluded_users_vanish():
     assert found.follows.collect()["follower_id"].to_list() == ["c", "e"]
 
 
-def test_excluded_messages_vanish():
-    found = ingest_frames(POSTS, SHARES, exclude_messages=["m"])
-    assert found.posts["message_id"].to_list() == ["n"]
-    assert rows(found) == [("n", "c", 20, "b")]
+def test_texts_can_be_left_out():
+    posts = POSTS.with_columns(text=pl.lit("some words"))
+    assert ingest_frames(posts, SHARES).collection["has_text"]
+    assert ingest_frames(posts, SHARES, text=False).posts["text"].count() == 0
 
 
 def test_nothing_is_later_than_as_of():

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 from cassim.model.errors import CassimError
-from cassim.pipeline.ingest import ingest, ingest_frames, source_files
+from cassim.pipeline.ingest import ingest, ingest_frames
+from cassim.pipeline.read.paths import source_files
 from cassim.pipeline.tables import FOLLOWS, POSTS, REJECTED, SHARES
 
 POST = pl.DataFrame({"message_id": ["m"], "author_id": ["a"], "posted_at": [datetime(2024, 1, 1)]})

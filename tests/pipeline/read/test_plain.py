@@ -40,7 +40,7 @@ def read(tmp_path):
 def test_tables_as_people_save_them(read, text):
     found = read(text)
     assert found.posts["author_id"].to_list() == ["007"]
-    assert found.shares.rows() == [("m", "1234567890123456789", MOMENT, None)]
+    assert found.shares.rows() == [("m", "1234567890123456789", MOMENT, None, None)]
     assert found.rejected.is_empty()
 
 

@@ -288,4 +288,4 @@ def test_damage_gives_sound_tables_or_a_sentence(case, drawn, rng):
     with suppress(CassimError):
         found = read_back(files, max_rejected=1)
         assert found.posts.drop("text", "reported_shares").null_count().row(0) == (0, 0, 0, 0)
-        assert found.shares.drop("parent_id").null_count().row(0) == (0, 0, 0)
+        assert found.shares.drop("parent_id", "share_id").null_count().row(0) == (0, 0, 0)

@@ -9,17 +9,18 @@ from xml.etree import ElementTree
 
 import polars as pl
 import pytest
+from operating import write_frames
 from tiny_encoder import build_tiny_encoder
 
 from cassim.assets import checks
 from cassim.assets.launch import materialize
 from cassim.assets.metadata import PICTURES, describe
 from cassim.model.errors import CassimError
+from cassim.pipeline.frames import Frames
 from cassim.pipeline.run.runner import Runner
 from cassim.pipeline.serve.predictor import Predictor
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.simulate.simulator import simulate
-from cassim.pipeline.sources import Frames, save_frames
 
 MARKUP = '<script>console.error(1)</script><img src="x.png"> ![a](b.png) $x^$ 暴风'
 PREFIX = "<b>$\\a$"
@@ -41,7 +42,7 @@ def frames():
 @pytest.fixture(scope="module")
 def finished(frames, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
-    save_frames(frames, folder / "data")
+    write_frames(frames, folder / "data")
     quick = {"epochs": 1, "budget": 16, "permutations": 39, "topics": 3, "device": "cpu", "profile_window": "180d"}
     places = {"data": folder / "data", "out": folder / "out", "encoder": build_tiny_encoder(folder / "encoder")}
     settings = Settings(**{name: str(path) for name, path in places.items()}, model="cassim", horizon="7d", **quick)
@@ -138,7 +139,7 @@ def test_only_what_changed_is_drawn_again(finished, rerun):
 
 
 def test_without_text_under_the_papers_protocol(frames, rerun, tmp_path):
-    save_frames(frames._replace(posts=frames.posts.drop("text")), tmp_path / "data")
+    write_frames(frames._replace(posts=frames.posts.drop("text")), tmp_path / "data")
     bot = frames.posts["author_id"][0]
     (tmp_path / "bots.txt").write_text(bot)
     changes = {"data": str(tmp_path / "data"), "exclude_users": str(tmp_path / "bots.txt")}

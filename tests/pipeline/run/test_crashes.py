@@ -16,7 +16,6 @@ from operating import (
     processes,
     quick,
     simulation,
-    stages_before,
     start,
     train,
 )
@@ -24,11 +23,12 @@ from operating import (
 from cassim.model.network import training
 from cassim.pipeline.run import store
 from cassim.pipeline.run.runner import Runner
+from cassim.pipeline.run.stages import stages_for
 from cassim.pipeline.serve.versions import list_versions
 
 
 def assert_whole(out):
-    for stage in stages_before("served_model"):
+    for stage in stages_for("served_model"):
         for file in stage.files:
             assert store.stamp_of(out / file)
             store.read(out / file)
@@ -58,7 +58,7 @@ def test_a_kill_at_every_write_keeps_the_served_model_and_the_run_resumes(traine
         assert forecast(out) == (new if killed_at == "served_model.json" else old), killed_at
 
     assert code == 0
-    files = {file for stage in stages_before("served_model") for file in stage.files}
+    files = {file for stage in stages_for("served_model") for file in stage.files}
     in_promotion = {f"models/{new[0]}/weights.safetensors", f"models/{new[0]}", "models/served.json"}
     assert set(journal.read_text().splitlines()) > files | in_promotion
     assert forecast(out) == new != old
@@ -76,7 +76,7 @@ def test_killed_training_resumes_from_its_last_epoch_to_the_same_forecasts(train
     journal.touch()
     assert exit_code(train_until_killed, settings, journal, "checkpoints") == -signal.SIGKILL
     saved.clear()
-    Runner(settings).run(stages_before("trained_model")[-1])
+    Runner(settings).run(stages_for("trained_model")[-1])
     assert saved == [2, 3]
     assert exit_code(train_until_killed, settings, journal, "models") == -signal.SIGKILL
     saved.clear()
@@ -147,7 +147,7 @@ def test_two_runs_on_one_new_folder_take_turns(tmp_path):
 
     versions, _ = list_versions(tmp_path / "out")
     assert dict(forecast(version.folder) for version in versions) == alone
-    current = [{Runner(run).is_current(stage) for stage in stages_before("served_model")} for run in runs]
+    current = [{Runner(run).is_current(stage) for stage in stages_for("served_model")} for run in runs]
     assert current in ([{True}, {False}], [{False}, {True}])
 
 

@@ -7,6 +7,7 @@ import pytest
 from operating import changed, contents, forecast, train
 
 from cassim.model.errors import CassimError
+from cassim.pipeline.privacy.forgotten import LIST, Forgotten
 from cassim.pipeline.run.runner import Runner
 from cassim.pipeline.run.stages import PRODUCER
 from cassim.pipeline.serve.versions import find_version, list_versions, promote, read_pointer, roll_back, write_version
@@ -17,7 +18,7 @@ def out(tmp_path):
     """Versions a, b and c, promoted in that order, and d, which is only stored."""
     for day, name in enumerate("abcd", 1):
         manifest = {"name": name, "as_of": f"2020-01-0{day}T00:00+00:00", "created_at": ""}
-        version = write_version(tmp_path, manifest, {"content.json": {"day": day}})
+        version = write_version(tmp_path, manifest, {"content.json": {"day": day}, LIST: Forgotten().table})
         if name != "d":
             promote(tmp_path, version)
     return tmp_path

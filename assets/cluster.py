@@ -1,0 +1,117 @@
+"""Fanning independent steps out to a Dask cluster, whose workers see the data and the output folder as we do.
+
+The steps only leave results that the run then finds current, so it ends with the same tables as without a cluster.
+"""
+
+import math
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from dagster import (
+    DagsterInstance,
+    Definitions,
+    JobDefinition,
+    Nothing,
+    OpDefinition,
+    Out,
+    build_reconstructable_job,
+    define_asset_job,
+    execute_job,
+    job,
+    op,
+    resource,
+)
+
+from cassim.assets.logs import NO_TELEMETRY, QUIET
+from cassim.assets.resource import plain_failures
+from cassim.assets.study import training_assets
+from cassim.model.errors import CassimError
+from cassim.model.progress import log
+from cassim.model.remote import locate
+from cassim.pipeline.run.runner import Runner
+from cassim.pipeline.settings import Settings
+from cassim.pipeline.study.settings import StudySettings
+from cassim.pipeline.study.steps import Study
+from cassim.pipeline.text.embed import count_uncached, embed, part_of_texts
+
+try:
+    from dagster_dask import dask_executor
+    from distributed import Client
+except ImportError:
+    raise CassimError("--cluster needs the dask extra: install cassim again with [dask] after its path.") from None
+
+CONNECT_SECONDS = 10
+PARTS_PER_WORKER = 4  # so that a slow or lost worker holds up little
+SMALLEST_PART = 1000  # texts, to be worth loading the encoder for
+
+
+def embed_on_cluster(runner: Runner, address: str) -> None:
+    """Fill the cache with the embeddings of the runner's posts, which must be current."""
+    workers = count_workers(address)
+    if missing := count_uncached(runner.load("posts"), runner.settings.encoder, runner.cache):
+        parts = min(PARTS_PER_WORKER * workers, max(workers, math.ceil(missing / SMALLEST_PART)))
+        log.info("Embedding %s texts on the cluster, in %s parts.", f"{missing:,}", parts)
+        settings = runner.settings.absolute().model_dump(include=set(Settings.model_fields))
+        fan_out(address, embedding_job, settings, str(runner.home.absolute()), parts)
+
+
+def train_on_cluster(settings: StudySettings, address: str) -> None:
+    log.info("Training on the cluster; its dashboard shows the steps.")
+    fan_out(address, training_job, settings.absolute().model_dump())
+
+
+def embedding_job(name: str, settings: dict[str, Any], home: str, parts: int) -> JobDefinition:
+    def step(part: int) -> OpDefinition:
+        @op(name=f"embed_part_{part}", out=Out(Nothing))
+        def embed_part() -> None:
+            with plain_failures():
+                runner = Runner(Settings(**settings), locate(home))
+                posts = part_of_texts(runner.load("posts"), part, parts)
+                embed(posts, encoder=runner.settings.encoder, cache=runner.cache, device=runner.settings.device)
+
+        return embed_part
+
+    @job(name=name, executor_def=dask_executor)
+    def embed_parts() -> None:
+        for part in range(parts):
+            step(part)()
+
+    return embed_parts
+
+
+def training_job(name: str, values: dict[str, Any]) -> JobDefinition:
+    settings = StudySettings(**values)
+    unlocked = resource(lambda _: Study(settings))  # whoever launched the job holds the folder's lock
+    trainings = define_asset_job(name, executor_def=dask_executor)
+    return Definitions(training_assets(settings), jobs=[trainings], resources={"study": unlocked}).resolve_job_def(name)
+
+
+def count_workers(address: str) -> int:
+    """At least one, since a cluster may start its workers only when there is work."""
+    try:
+        with Client(address, timeout=CONNECT_SECONDS, set_as_default=False) as client:
+            threads = client.nthreads()
+    except (OSError, ValueError) as error:
+        raise CassimError(f"Cannot reach a Dask scheduler at {address} ({error}): check --cluster.") from None
+    if any(count > 1 for count in threads.values()):
+        raise CassimError("Dagster cannot share a process between steps: start the Dask workers with --nthreads 1.")
+    return max(len(threads), 1)
+
+
+def fan_out(address: str, build: Callable[..., JobDefinition], *arguments: Any) -> None:
+    """Dask itself gives the steps of a lost worker to another."""
+    name = f"cassim_{uuid.uuid4().hex[:12]}"  # Dask takes tasks of one name for the same task
+    given: Any = (name, *arguments)
+    portable = build_reconstructable_job(__name__, build.__name__, given)
+    config = QUIET | {"execution": {"config": {"cluster": {"existing": {"address": address}}}}}
+    # Each machine logs to its own temporary folder, because SQLite cannot be shared over a network.
+    with (
+        DagsterInstance.local_temp(overrides=NO_TELEMETRY) as instance,
+        execute_job(portable, instance, run_config=config) as result,
+    ):
+        failures = [event for event in result.all_events if event.is_step_failure or event.is_job_failure]
+    if failures:
+        data: Any = failures[0].event_specific_data
+        cause = (data.error.cause or data.error).message.strip() if data.error else failures[0].message
+        raise CassimError(f"A step failed on the cluster. {cause}")

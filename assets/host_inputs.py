@@ -1,0 +1,91 @@
+"""Taking the input tables from a host deployment's own assets."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+from dagster import (
+    AssetExecutionContext,
+    AssetIn,
+    AssetKey,
+    AssetsDefinition,
+    AssetSpec,
+    DefaultSensorStatus,
+    MaterializeResult,
+    RunRequest,
+    SensorDefinition,
+    SensorEvaluationContext,
+    SkipReason,
+    asset,
+    sensor,
+)
+
+from cassim.assets.resource import plain_failures
+from cassim.assets.scope import Scope
+from cassim.assets.sensors import ingestion_job
+from cassim.model.errors import CassimError
+from cassim.pipeline.frames import Frames
+from cassim.pipeline.run.runner import digest
+from cassim.pipeline.serve.retraining import continue_served
+from cassim.pipeline.settings import Settings
+
+HOST_TABLES = "host_tables"
+HostAsset = str | Sequence[str] | AssetKey | AssetSpec | AssetsDefinition
+
+
+def host_keys(inputs: Mapping[str, HostAsset]) -> dict[str, AssetKey]:
+    if "shares" not in inputs or not inputs.keys() <= set(Frames._fields):
+        raise CassimError(f"inputs names {', '.join(inputs) or 'nothing'}: give shares, and any of posts and follows.")
+    return {table: key_of(given) for table, given in inputs.items()}
+
+
+def key_of(given: HostAsset) -> AssetKey:
+    if isinstance(given, AssetSpec | AssetsDefinition):
+        return given.key
+    return AssetKey.from_user_string(given) if isinstance(given, str) else AssetKey.from_coercible(given)
+
+
+def host_tables_asset(scope: Scope, keys: dict[str, AssetKey]) -> AssetsDefinition:
+    @asset(
+        key=scope.key(HOST_TABLES),
+        ins={table: AssetIn(key) for table, key in keys.items()},
+        description="A copy of the input tables, as their own IO managers load them.",
+        group_name=scope.name("input"),
+        required_resource_keys={scope.resource},
+    )
+    def copy_tables(context: AssetExecutionContext, **tables: Any) -> MaterializeResult:
+        with plain_failures():
+            frames = {table: as_polars(value, keys[table]) for table, value in tables.items()}
+            scope.runner(context).take_frames(Frames(**frames))
+        return MaterializeResult()
+
+    return copy_tables
+
+
+def as_polars(value: Any, key: AssetKey) -> Any:
+    if isinstance(value, pl.DataFrame | pl.LazyFrame):
+        return value
+    if not hasattr(value, "__arrow_c_stream__"):
+        raise CassimError(
+            f"{key.to_user_string()} is a {type(value).__name__}: give an asset that loads as a polars, pandas or "
+            "Arrow table."
+        )
+    return pl.DataFrame(value)
+
+
+def host_tables_sensor(settings: Settings, scope: Scope, keys: dict[str, AssetKey]) -> SensorDefinition:
+    job = ingestion_job(scope, HOST_TABLES)
+
+    @sensor(name=scope.name("new_data"), job=job, default_status=DefaultSensorStatus.RUNNING)
+    def new_data(context: SensorEvaluationContext) -> RunRequest | SkipReason:
+        """Ingests the input tables when one has been materialized, and embeds the texts that are new."""
+        latest = context.instance.get_latest_materialization_events(list(keys.values()))
+        times = [event.timestamp for key in keys.values() if (event := latest.get(key))]
+        if not times or digest(times) == context.cursor:
+            return SkipReason("No input table has been materialized since the last ingestion.")
+        with plain_failures():
+            request = RunRequest(digest(times), scope.run_config(continue_served(settings)))
+        context.update_cursor(digest(times))
+        return request
+
+    return new_data

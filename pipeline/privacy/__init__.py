@@ -1,0 +1,1 @@
+"""Forgetting people and messages, and giving them pseudonyms."""

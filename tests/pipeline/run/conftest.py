@@ -1,1 +1,0 @@
-from operating import trained  # noqa: F401 (a fixture)
