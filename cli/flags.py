@@ -24,7 +24,8 @@ def with_flags(settings: type[BaseModel]) -> Callable[[Callable[..., None]], Cal
         for name, field in settings.model_fields.items():
             if name not in {each.name for each in own}:
                 choices = f" One of: {', '.join(CHOICES[name])}." if name in CHOICES else ""
-                default = str(field.default) if field.default not in (None, []) else False
+                listed = ", ".join(map(str, field.default)) if isinstance(field.default, list) else field.default
+                default = False if listed in (None, "") else str(listed)
                 option = typer.Option(help=f"{field.description}{choices}", show_default=default)
                 kind: Any = list[str] if isinstance(field.default, list) else field.annotation
                 added.append(

@@ -24,10 +24,10 @@ def forget(
     settings = gather(Settings, config, out=out, embedding_cache=embedding_cache)
 
     from cassim.assets import forgetting
-    from cassim.pipeline.privacy.requests import read_request
+    from cassim.pipeline.read.id_lists import read_ids
 
     user_ids, message_ids = (
-        {*(named or []), *(each for file in files or [] for each in read_request(file, column))}
+        {*(named or []), *(each for file in files or [] for each in read_ids(file, column))}
         for named, files, column in ((user, users, "user_id"), (message, messages, "message_id"))
     )
     found = forgetting.forget(

@@ -34,7 +34,7 @@ def contributions(
 
     A contribution is how far the user's probability falls when a stranger takes that early adopter's place.
     """
-    suspects = likely_causes(world, cases) if top else np.empty(0, np.int64)
+    suspects = likely_causes(world, cases)
     ranking, found = forecast.adopters, [(np.empty(0, np.int32),) * 3 + (np.empty(0),)]
     for block in blocks(len(suspects), 1024):
         adoption = suspects[block]

@@ -92,9 +92,8 @@ def clean(
         "share of a message that was never captured": pl.col("posted_at").is_null(),
         TOO_EARLY: pl.col("shared_at") < pl.col("posted_at"),
     }
-    rejected = pl.concat(
-        conform(shares.filter(fault).with_columns(reason=pl.lit(reason)), REJECTED) for reason, fault in faults.items()
-    )
+    reason = pl.coalesce(pl.when(fault).then(pl.lit(why)) for why, fault in faults.items())
+    rejected = conform(shares.select("file", "line", reason=reason).drop_nulls("reason"), REJECTED)
     shares = shares.remove(pl.any_horizontal(faults.values()))
     shares = drop(shares, "share by the author", pl.col("user_id") == pl.col("author_id"))
     shares = shares.drop("file", "line", "posted_at")
@@ -110,6 +109,8 @@ def clean(
 
 
 def _drop_impossible_parents(shares: pl.DataFrame) -> pl.DataFrame:
+    if not shares["parent_id"].count():
+        return shares
     parent = pl.col("parent_id")
     relayed = shares.filter(parent != pl.col("author_id"))["parent_id"].unique()
     adopted = shares.filter(pl.col("user_id").is_in(relayed.implode()))

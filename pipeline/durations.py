@@ -1,7 +1,8 @@
-"""Durations as people type them: `90s`, `10m`, `1h`, `7d`, `2w`, `1y`."""
+"""Durations as people type them (`90s`, `10m`, `1h`, `7d`, `2w`, `1y`), and the times that they name."""
 
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from cassim.model.errors import CassimError
 
@@ -23,3 +24,14 @@ def format_duration(duration: timedelta) -> str:
     unit = next((unit for unit in "dhm" if seconds >= UNITS[unit]), "s")
     count = seconds / UNITS[unit]
     return f"{count:.0f}{unit}" if count >= 100 else f"{count:.3g}{unit}"
+
+
+def parse_time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise CassimError(f"'{text}' is not a time: write it like 2024-03-01 or 2024-03-01T12:00+01:00.") from None
+
+
+def in_utc(moment: datetime, timezone: str) -> datetime:
+    return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone)).astimezone(UTC)

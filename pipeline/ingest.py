@@ -11,12 +11,13 @@ from cassim.model.errors import CassimError
 from cassim.model.progress import log
 from cassim.pipeline.clean import TOO_EARLY, Cleaned, clean
 from cassim.pipeline.collection import Collection, infer_collection
+from cassim.pipeline.durations import in_utc
 from cassim.pipeline.privacy.screen import Screen
 from cassim.pipeline.read.assemble import assemble
 from cassim.pipeline.read.describe import describe
 from cassim.pipeline.read.detect import read_files
 from cassim.pipeline.read.found import Found
-from cassim.pipeline.read.options import Options, in_utc
+from cassim.pipeline.read.options import Options
 from cassim.pipeline.read.paths import source_files
 from cassim.pipeline.read.plain import add_frame, as_lazy
 from cassim.pipeline.tables import SHARES, conform

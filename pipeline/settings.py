@@ -3,7 +3,6 @@
 import os
 import tomllib
 from dataclasses import fields
-from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +12,7 @@ from cassim.model.errors import CassimError
 from cassim.model.names import FORECASTERS, PARTS
 from cassim.model.options import Options
 from cassim.model.remote import locate
-from cassim.pipeline.durations import parse_duration
+from cassim.pipeline.durations import parse_duration, parse_time
 from cassim.pipeline.read.names import FORMATS
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -139,13 +138,6 @@ class Settings(Collecting):
         names += ["encoder"] if Path(self.encoder).expanduser().is_dir() else []
         paths = {name: str(locate(path).absolute()) for name in names if (path := getattr(self, name))}
         return self.model_copy(update=paths)
-
-
-def parse_time(text: str) -> datetime:
-    try:
-        return datetime.fromisoformat(text.strip())
-    except ValueError:
-        raise CassimError(f"'{text}' is not a time: write it like 2024-03-01 or 2024-03-01T12:00+01:00.") from None
 
 
 def check(kind: type[Model], values: dict[str, Any]) -> Model:

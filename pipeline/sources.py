@@ -4,16 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from cassim.model.errors import CassimError
 from cassim.model.files import file_states
-from cassim.model.remote import fetched, locate
+from cassim.model.remote import locate
+from cassim.pipeline.durations import parse_time
 from cassim.pipeline.ingest import Ingested, ingest
 from cassim.pipeline.privacy.screen import Screen
-from cassim.pipeline.read.ids import exact_ids
+from cassim.pipeline.read.id_lists import read_ids
 from cassim.pipeline.read.paths import source_files
-from cassim.pipeline.settings import Collecting, Reading, parse_time
+from cassim.pipeline.settings import Collecting, Reading
 
 SIMULATED = "simulated"
 
@@ -57,19 +56,3 @@ def reading_arguments(settings: Reading) -> dict[str, Any]:
     if isinstance(settings, Collecting):
         arguments |= {name: parse_time(time) for name in ("start", "as_of") if (time := getattr(settings, name))}
     return arguments
-
-
-def read_ids(file: str | Path, column: str = "user_id") -> pl.Series:
-    """The ids in a file with one to a line; of a table, the first column. A header is harmless: nobody has that id."""
-    try:
-        path = fetched(locate(file))
-        if path.suffix == ".parquet":
-            table = pl.read_parquet(path, glob=False)
-            ids = table[column] if column in table.columns else table.to_series()
-        else:
-            lines = pl.Series(path.read_text(encoding="utf-8-sig").splitlines(), dtype=pl.String)
-            ids = lines.str.extract(r'^\s*"([^"]*)"').fill_null(lines.str.extract(r"^([^,;\t]*)"))
-    except (OSError, ValueError, pl.exceptions.PolarsError) as error:
-        raise CassimError(f"Cannot read ids from {file}: {error}.") from None
-    ids = exact_ids(ids, str(file)).drop_nulls()
-    return ids.filter(ids.str.to_lowercase() != column).unique(maintain_order=True)

@@ -27,14 +27,17 @@ SHARES = pl.Schema(
 )
 FOLLOWS = pl.Schema({"follower_id": pl.String(), "followee_id": pl.String(), "followed_at": TIME})
 REJECTED = pl.Schema({"file": pl.String(), "line": pl.Int64(), "reason": pl.String()})
+REASONS = pl.Schema(
+    {"message_id": pl.String(), "user_id": pl.String(), "early_adopter_id": pl.String(), "contribution": pl.Float64()}
+)
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 
 def conform(frame: Frame, schema: pl.Schema) -> Frame:
-    """Give a frame exactly these columns and types; absent columns become null."""
+    """Give a frame that has some of them exactly these columns and types; absent columns become null."""
     present = frame.collect_schema()
     if present == schema:
         return frame
-    absent = [pl.lit(None).alias(name) for name in schema if name not in present]
-    return frame.with_columns(absent).select(pl.col(name).cast(dtype) for name, dtype in schema.items())
+    columns = {name: pl.col(name) if name in present else pl.lit(None) for name in schema}
+    return frame.select(columns[name].cast(dtype).alias(name) for name, dtype in schema.items())

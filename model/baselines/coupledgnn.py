@@ -25,7 +25,7 @@ from cassim.model.cascades import Cases, Examples
 from cassim.model.evidence.frontier import Frontiers, cut_frontiers
 from cassim.model.forecaster import Ranking, rank_users
 from cassim.model.network.aggregate import sum_followees
-from cassim.model.network.batch import Edges, build_edges
+from cassim.model.network.batch import Edges, frontier_edges
 from cassim.model.network.blocks import mlp, pick_device, sum_by_case
 from cassim.model.network.losses import adopter_loss, size_loss
 from cassim.model.ragged import Array, blocks
@@ -139,11 +139,10 @@ class CoupledGNN(Neural):
         for rows in blocks(cases.n, self.batch_size):
             part = cases.take(rows)
             frontiers = cut_frontiers(world, part, self.options.budget)
-            case, user, ptr = frontiers.case, frontiers.user, frontiers.edge_ptr
-            followee = frontiers.followee + np.repeat(frontiers.ptr[case], np.diff(ptr))
+            case, user = frontiers.case, frontiers.user
             influence = graph_vectors(self.part("graph"), world, part, case, user)
             columns = self.tensors(influence, self.rows(user), ~frontiers.is_candidate, case, part.observed * 1.0)
-            yield rows, frontiers, Nodes(build_edges(ptr, followee, pick_device(self.options.device)), *columns)
+            yield rows, frontiers, Nodes(frontier_edges(frontiers, pick_device(self.options.device)), *columns)
 
     def labelled(self, world: World, examples: Examples) -> list[tuple]:
         labelled = []

@@ -7,11 +7,11 @@ import numpy as np
 from numba import njit
 
 from cassim.model.cascades import Cases
+from cassim.model.evidence.user_features import FOLLOWEES_SCANNED
 from cassim.model.graph import Adjacency, known_edges
 from cassim.model.ragged import Array, stops_at
 from cassim.model.world import World
 
-FOLLOWEES_SCANNED = 5000
 TIME_BINS = 6
 
 

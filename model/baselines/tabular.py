@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.special import expit
 
+from cassim.model.arrays import Arrays
 from cassim.model.baselines.base import Baseline, latest
 from cassim.model.cascades import Cases, Examples
 from cassim.model.evidence.case_features import history_features, timing_features
 from cassim.model.evidence.frontier import cut_frontiers
 from cassim.model.forecaster import Ranking, rank_users
 from cassim.model.ragged import Array, blocks
-from cassim.model.regressors import Arrays, fit_ridge, fit_trees, predict_ridge, predict_trees
+from cassim.model.regressors import fit_ridge, fit_trees, predict_ridge, predict_trees
 from cassim.model.world import World
 
 RANKED_CASES = 2000  # each gives the adopter trees a row per candidate

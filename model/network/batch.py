@@ -60,9 +60,13 @@ def build_edges(ptr: Array, followee: Array, device: torch.device) -> Edges:
     return Edges(*(torch.as_tensor(column.astype(np.int32), device=device) for column in columns))
 
 
+def frontier_edges(frontiers: Frontiers, device: torch.device) -> Edges:
+    first_node = np.repeat(frontiers.ptr[frontiers.case], np.diff(frontiers.edge_ptr))
+    return build_edges(frontiers.edge_ptr, frontiers.followee + first_node, device)
+
+
 def build_batch(world: World, cases: Cases, frontiers: Frontiers, options: Options) -> Batch:
-    case, ptr, text = frontiers.case, frontiers.edge_ptr, cases.early.text
-    followee = frontiers.followee + np.repeat(frontiers.ptr[case], np.diff(ptr))
+    case, text = frontiers.case, cases.early.text
     profile = world.profiles.lookup(frontiers.user, world.sight(cases).view[case], inherit=not world.task.retrospective)
     if "pretraining" in options.without:
         profile = random_profiles()[frontiers.user % len(random_profiles())]
@@ -71,7 +75,7 @@ def build_batch(world: World, cases: Cases, frontiers: Frontiers, options: Optio
     device = pick_device(options.device)
     early, observed = (~frontiers.is_candidate).astype(np.float32), cases.observed.astype(np.float32)
     tensors = (torch.as_tensor(array, device=device) for array in (case, early, profile, text, observed))
-    return Batch(build_edges(ptr, followee, device), *tensors)
+    return Batch(frontier_edges(frontiers, device), *tensors)
 
 
 @cache

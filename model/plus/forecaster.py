@@ -7,6 +7,7 @@ import numpy as np
 
 from cassim.model.cascades import Cases, Examples, joined
 from cassim.model.evidence.case_features import history_features, timing_features
+from cassim.model.evidence.scan import CHUNK
 from cassim.model.forecaster import Forecast, Forecaster, forecast_from_growth, rank_users
 from cassim.model.network.blocks import side_by_side
 from cassim.model.plus import adopters, chances
@@ -14,7 +15,7 @@ from cassim.model.plus.cuts import SIZEABLE, circumstances, distance_from_usual,
 from cassim.model.plus.growth import fit_growth, predict_growth
 from cassim.model.plus.network import Ranker
 from cassim.model.progress import log
-from cassim.model.ragged import Array
+from cassim.model.ragged import Array, blocks
 from cassim.model.world import World
 
 GROWTH_CUTS, GROWTH_EXAMPLES = 5, 25_000
@@ -113,6 +114,17 @@ class CasSimPlus(Forecaster):
         self, world: World, cases: Cases, growth: Array, parts: Iterable[adopters.Described] | None = None
     ) -> chances.Scored:
         state, network = self.part("adopters"), self.network
-        parts = parts or adopters.describe(world, cases, np.full(cases.n, world.task.horizon), self.options)
-        summaries = side_by_side(lambda part: chances.summarise(part, adopters.log_shares(state, network, part)), parts)
+
+        def summarise(part: adopters.Described) -> chances.Scored:
+            return chances.summarise(part, adopters.log_shares(state, network, part))
+
+        def describe_and_summarise(rows: Array) -> list[chances.Scored]:
+            windows = np.full(len(rows), world.task.horizon)
+            described = adopters.describe(world, cases.take(rows), windows, self.options)
+            return [summarise(part._replace(rows=rows[part.rows])) for part in described]
+
+        if parts:
+            summaries = side_by_side(summarise, parts)
+        else:
+            summaries = [each for some in side_by_side(describe_and_summarise, blocks(cases.n, CHUNK)) for each in some]
         return chances.join(summaries, cases.observed * (np.exp2(growth) - 1))

@@ -1,7 +1,7 @@
 """The whole user analysis, for all of the data and for each of two periods."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,11 +19,11 @@ from cassim.pipeline.analysis.preferences import (
 )
 from cassim.pipeline.analysis.roles import USER_ROLES, user_roles
 from cassim.pipeline.analysis.verdict import too_little_data, verdict
+from cassim.pipeline.durations import MICROSECOND, in_utc
 
 MOST_PERMUTATIONS = 100_000
 MOST_TOP_TOPICS = 1000
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-MICROSECOND = timedelta(microseconds=1)
 
 
 class Analysis(NamedTuple):
@@ -102,7 +102,7 @@ def split_time(activity: Activity, split_at: datetime | None) -> datetime:
     """By default the time of the middle post, which a few stray dates cannot move."""
     if split_at is None:
         return EPOCH + int(np.sort(activity.posted)[len(activity.posted) // 2]) * MICROSECOND
-    return split_at.astimezone(UTC) if split_at.tzinfo else split_at.replace(tzinfo=UTC)
+    return in_utc(split_at, "UTC")
 
 
 def skipped(settings: dict[str, Any]) -> Analysis:

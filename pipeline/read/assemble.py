@@ -24,14 +24,16 @@ class Raw:
 
 
 def assemble(found: Found) -> Raw:
+    """Kinds of record that were not found are passed over: for one live message they would be most of the work."""
     deleted = found.deleted.take()["id"].drop_nulls()
+    parts = [(found.posts.take(), found.shares.take() if found.shares else RAW_SHARES.to_frame())]
+    if found.statuses:
+        parts.append(resolve_statuses(found, deleted))
+    if found.papers or found.citations:
+        parts.append(resolve_papers(found))
+    if found.adoptions:
+        parts.append(_first_adopters_post(found.adoptions.take()))
     table_shares = found.table_shares.take()
-    parts = [
-        (found.posts.take(), found.shares.take()),
-        resolve_statuses(found, deleted),
-        resolve_papers(found),
-        _first_adopters_post(found.adoptions.take()),
-    ]
     has_posts = found.posts_table or any(len(posts) for posts, _ in parts)
     if has_posts:
         _check_ids_meet(table_shares, pl.concat(posts["message_id"] for posts, _ in parts))
@@ -39,12 +41,14 @@ def assemble(found: Found) -> Raw:
 
     posts = pl.concat(conform(posts, POSTS) for posts, _ in parts).with_columns(pl.col("captured").fill_null(True))
     shares = pl.concat(conform(shares, RAW_SHARES) for _, shares in parts)
-    texts = found.texts.take().drop_nulls().unique("message_id", keep="first")
-    if len(texts):
+    if found.texts:
+        texts = found.texts.take().drop_nulls().unique("message_id", keep="first")
         given = pl.col("message_id").replace_strict(texts["message_id"], texts["text"], default=None)
         posts = posts.with_columns(pl.col("text").fill_null(given))
-    edges = found.edges.take().filter(~pl.col("id").is_in(deleted.implode()).fill_null(False))
-    edges = conform(edges, FOLLOWS).unique(maintain_order=True)
+    edges = FOLLOWS.to_frame()
+    if found.edges:
+        edges = found.edges.take().filter(~pl.col("id").is_in(deleted.implode()).fill_null(False))
+        edges = conform(edges, FOLLOWS).unique(maintain_order=True)
     return Raw(
         posts,
         shares.with_columns(pl.col("captured", "counted").fill_null(True)),

@@ -58,6 +58,9 @@ class Rows:
     def extend(self, frame: pl.DataFrame) -> None:
         self.frames.append(self.finish(frame))
 
+    def __bool__(self) -> bool:
+        return bool(self.cells or self.frames)
+
     def flush(self) -> None:
         if self.cells:
             cells, self.cells = self.cells, []
@@ -67,6 +70,8 @@ class Rows:
     def take(self) -> pl.DataFrame:
         self.flush()
         frames, self.frames = self.frames, []
+        if len(frames) == 1 and frames[0].schema.keys() >= self.schema.keys():
+            return frames[0]
         return pl.concat([self.finish(self.schema.to_frame()), *frames], how="diagonal")
 
 
@@ -120,6 +125,8 @@ class Found:
 
     def take_rejected(self, max_share: float) -> pl.DataFrame:
         """The unreadable rows, unless there are too many. One is forgiven, as any interrupted download has one."""
+        if not self.rejected:
+            return REJECTED.to_frame()
         rejected = conform(self.rejected.take(), REJECTED).sort("file", "line", maintain_order=True)
         allowed = max(max_share * self.records, 1 if max_share and self.records > 1 else 0)
         if len(rejected) > allowed:

@@ -5,6 +5,7 @@ import polars as pl
 from cassim.model.errors import CassimError
 
 ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$|^\d{16,}\.0+$"
+DOUBTFUL = r"^\s|\s$|^$|\.0+$|[eE]\+|^[0-9]{15}0{3,5}$"  # all else is tidy and exact as it stands
 
 
 def tidy_ids(ids: pl.Expr) -> pl.Expr:
@@ -13,6 +14,8 @@ def tidy_ids(ids: pl.Expr) -> pl.Expr:
 
 
 def exact_ids(values: pl.Series, where: str) -> pl.Series:
+    if values.dtype == pl.String and not values.str.contains(DOUBTFUL).any():
+        return values
     ids = values.fill_nan(None) if values.dtype.is_float() else values
     ids = ids.cast(pl.String).to_frame().select(tidy_ids(pl.first())).to_series()
     rounded = ids.filter(ids.str.contains(ROUNDED))

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from zoneinfo import ZoneInfo, available_timezones
+from datetime import datetime
+from zoneinfo import available_timezones
 
 from cassim.model.errors import CassimError
 from cassim.pipeline.read.columns import check_mapping
@@ -30,7 +30,3 @@ class Options:
             raise CassimError(f"'{self.timezone}' is not a time zone: use a name like UTC or Europe/Paris.")
         if self.date_order not in ("auto", "dmy", "mdy"):
             raise CassimError(f"'{self.date_order}' is not a date order: use auto, dmy or mdy.")
-
-
-def in_utc(moment: datetime, timezone: str) -> datetime:
-    return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone)).astimezone(UTC)

@@ -15,7 +15,7 @@ from cassim.pipeline.read.ids import exact_ids, tidy_ids
 from cassim.pipeline.read.json_records import is_json, json_records
 from cassim.pipeline.read.source import Source, UnrecognisedError
 from cassim.pipeline.read.times import from_typed, parse_times
-from cassim.pipeline.tables import FOLLOWS, conform
+from cassim.pipeline.tables import FOLLOWS, POSTS, conform
 
 PARQUET = b"PAR1"
 
@@ -60,7 +60,9 @@ def add_frame(frame: pl.LazyFrame, stem: str, found: Found) -> None:
     if "follows" in tables and _can_stream(tables["follows"], schema):
         _stream_follows(frame, tables.pop("follows"), found)
     if tables:
-        rows = frame.select(_used(tables)).with_row_index("line", 1).cast({"line": pl.Int64}).collect()
+        rows = (
+            frame.select(_used(tables)).with_row_index("line", 1).cast({"line": pl.Int64}).collect(engine="in-memory")
+        )
         found.records += len(rows)
         _add_rows(rows, tables, found)
 
@@ -107,7 +109,7 @@ def _add_rows(rows: pl.DataFrame, tables: Tables, found: Found) -> None:
         # A row may be empty, or belong to another table in the same file.
         own = REQUIRED[table][1:] if len(tables) > 1 else list(columns)
         frame = frame.filter(pl.any_horizontal(pl.col(own).is_not_null()))
-        faults = {}
+        faults, converted = {}, []
         for ours, theirs in columns.items():
             values = _converted(frame[ours], f"column {theirs} of {found.file}", found)
             if ours in REQUIRED[table]:
@@ -115,8 +117,8 @@ def _add_rows(rows: pl.DataFrame, tables: Tables, found: Found) -> None:
             elif ours == "followed_at":  # read as undated, the edge would count as known from the start
                 written = frame[ours].cast(pl.String).str.strip_chars().fill_null("") != ""
                 faults["no readable followed_at"] = pl.lit(written & values.is_null())
-            frame = frame.with_columns(values)
-        frame = found.require(frame, faults)
+            converted.append(values)
+        frame = found.require(frame.with_columns(converted), faults)
         if table == "posts":
             found.posts_table = True
             found.posts.extend(frame.drop("line"))
@@ -133,6 +135,8 @@ def _converted(values: pl.Series, where: str, found: Found) -> pl.Series:
         return exact_ids(values, where)
     if values.name.endswith("_at"):
         return parse_times(values, found.options, where)
+    if values.dtype == POSTS[values.name]:
+        return values
     text = values.cast(pl.String)
     if values.name == "captured":
         return ~text.str.strip_chars().str.to_lowercase().is_in(["false", "0", "no"])

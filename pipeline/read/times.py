@@ -32,6 +32,8 @@ def from_typed(name: str, dtype: pl.DataType, options: Options) -> pl.Expr:
 
 
 def parse_times(values: pl.Series, options: Options, where: str) -> pl.Series:
+    if values.dtype == TIME:
+        return _plausible(values)
     if values.dtype in (pl.Datetime, pl.Date):
         return _plausible(values.to_frame().select(from_typed(values.name, values.dtype, options)).to_series())
     for usual in API_FORMATS if values.dtype == pl.String else ():  # these need no further care
@@ -56,7 +58,8 @@ def parse_times(values: pl.Series, options: Options, where: str) -> pl.Series:
 
 
 def _plausible(times: pl.Series) -> pl.Series:
-    return times.set(times.dt.epoch("s").abs() >= LIMIT_SECONDS, None)
+    is_far = times.dt.epoch("s").abs() >= LIMIT_SECONDS
+    return times.set(is_far, None) if is_far.any() else times
 
 
 def _from_numbers(text: pl.Series, options: Options, where: str) -> pl.Series:

@@ -15,6 +15,7 @@ from cassim.model.files import file_states, is_within, remove_folder
 from cassim.model.progress import log
 from cassim.model.remote import locate
 from cassim.pipeline.collection import Collection
+from cassim.pipeline.durations import parse_time
 from cassim.pipeline.frames import FRAMES, Frames, save_frames
 from cassim.pipeline.privacy.forgotten import Forgotten
 from cassim.pipeline.privacy.pseudonyms import Key, find_key
@@ -25,7 +26,7 @@ from cassim.pipeline.run.folder import claim, exclusively, key_name_of
 from cassim.pipeline.run.stage import Stage
 from cassim.pipeline.run.stages import PRODUCER, stages_for
 from cassim.pipeline.serve.versions import Version, named_version
-from cassim.pipeline.settings import Settings, parse_time
+from cassim.pipeline.settings import Settings
 from cassim.pipeline.sources import reading_arguments
 from cassim.pipeline.text.embed import encoder_identity
 

@@ -17,6 +17,7 @@ from cassim.model.metrics import set_sizes
 from cassim.model.ragged import Array
 from cassim.model.remote import is_remote, locate
 from cassim.pipeline.cascades import list_adoptions
+from cassim.pipeline.durations import parse_time
 from cassim.pipeline.frames import Data, Frames
 from cassim.pipeline.ingest import Ingested, ingest, ingest_frames
 from cassim.pipeline.privacy.ids import as_ids
@@ -26,8 +27,9 @@ from cassim.pipeline.report.forecast import forecast_page
 from cassim.pipeline.run import store
 from cassim.pipeline.serve.live import observe_live
 from cassim.pipeline.serve.versions import find_version
-from cassim.pipeline.settings import Reading, check, parse_time
+from cassim.pipeline.settings import Reading, check
 from cassim.pipeline.sources import reading_arguments
+from cassim.pipeline.tables import REASONS
 from cassim.pipeline.text.space import embed_in_space
 
 
@@ -150,6 +152,8 @@ class Predictor:
         return pl.DataFrame([posts["message_id"].gather(case), self.version.user_ids.gather(user)])
 
     def reasons(self, posts: pl.DataFrame, cases: Cases, forecast: Forecast, top: int) -> pl.DataFrame:
+        if not top:
+            return REASONS.to_frame()
         case, user, cause, contribution = questions.contributions(
             self.forecaster, self.version.world, cases, forecast, top
         )

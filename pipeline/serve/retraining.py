@@ -8,11 +8,11 @@ import polars as pl
 from cassim.model.errors import CassimError
 from cassim.model.remote import locate
 from cassim.pipeline.collection import Collection
+from cassim.pipeline.durations import in_utc, parse_time
 from cassim.pipeline.ingest import ingest
-from cassim.pipeline.read.options import in_utc
 from cassim.pipeline.run.runner import Runner
 from cassim.pipeline.serve.versions import Version, list_versions, read_pointer, served_version
-from cassim.pipeline.settings import Settings, check, parse_time
+from cassim.pipeline.settings import Settings, check
 
 NOT_INHERITED = {"out", "as_of", "previous", "serve", "allow_simulated", "device"}
 NO_DATA = "No data is set: give DATA or CASSIM_DATA, or ask for simulated data with the allow_simulated setting."

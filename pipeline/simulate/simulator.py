@@ -10,6 +10,7 @@ import polars as pl
 from cassim.model.errors import CassimError
 from cassim.model.files import replacing
 from cassim.model.remote import locate
+from cassim.pipeline.durations import in_utc
 from cassim.pipeline.simulate.population import FOUNDER, Population, draw_population
 from cassim.pipeline.simulate.spread import draw_messages, spread
 from cassim.pipeline.simulate.texts import TOPIC_NAMES, compose, draw_languages
@@ -87,7 +88,7 @@ def simulate(
     check_range("topics (with texts)" if texts else "topics", topics, 1, len(TOPIC_NAMES) if texts else 100)
     check_range("seed", seed, 0, 2**64)
     check_range("start year", start.year, SNOWFLAKE_EPOCH.year + 1, 2050)
-    start = start.astimezone(UTC) if start.tzinfo else start.replace(tzinfo=UTC)
+    start = in_utc(start, "UTC")
     period = int(days * DAY)
     people_rng, message_rng, spread_rng, text_rng = np.random.default_rng(seed).spawn(4)
 

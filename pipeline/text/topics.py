@@ -12,9 +12,7 @@ from cassim.pipeline.tables import conform
 from cassim.pipeline.text.assign import ASSIGNED, assign_topics, blocks, directions, inherit_ids
 from cassim.pipeline.text.coherence import coherence
 from cassim.pipeline.text.keywords import Corpus, count_words, top_words
-from cassim.pipeline.text.layout import SAMPLE, layouts, project_2d, sample_distinct
-
-__all__ = ["MESSAGE_TOPICS", "Topics", "assign_topics", "find_topics", "project_2d", "topics_schema"]
+from cassim.pipeline.text.layout import SAMPLE, layouts, sample_distinct
 
 MESSAGE_TOPICS = pl.Schema({**ASSIGNED, "x": pl.Float32(), "y": pl.Float32()})
 CLUSTERING_DIMENSIONS = 5

@@ -8,7 +8,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from cassim.model.errors import CassimError
-from cassim.pipeline.text.topics import MESSAGE_TOPICS, assign_topics, find_topics, topics_schema
+from cassim.pipeline.text.assign import assign_topics
+from cassim.pipeline.text.topics import MESSAGE_TOPICS, find_topics, topics_schema
 
 WIDTH = 48
 
@@ -137,7 +138,8 @@ def test_no_text_and_assigning_import_nothing_heavy(data, found, tmp_path):
     found.topics.write_parquet(tmp_path / "topics")
     script = """
 import sys, polars as pl
-from cassim.pipeline.text.topics import assign_topics, find_topics
+from cassim.pipeline.text.assign import assign_topics
+from cassim.pipeline.text.topics import find_topics
 embeddings = pl.read_parquet("embeddings")
 find_topics(pl.DataFrame(), embeddings.clear())
 assign_topics(embeddings, pl.read_parquet("topics"))
