@@ -5,6 +5,7 @@ A rerun is set beside the first run, and the CLI and Dagster beside the plain st
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -45,7 +46,7 @@ def write_data(folder: Path, users: int, edges: int, messages: int) -> None:
     shares.filter(pl.col("shared_at") <= end).write_parquet(folder / "data/shares.parquet")
     early = shares.join(live, on="message_id").filter(pl.col("shared_at") <= pl.col("posted_at") + timedelta(hours=1))
     for name, table in {"live": live, "live-without-text": live.drop("text").head(100)}.items():
-        (folder / name).mkdir()
+        (folder / name).mkdir(exist_ok=True)
         table.write_parquet(folder / name / "posts.parquet")
         early.join(table, on="message_id", how="semi").select(shares.columns).write_parquet(
             folder / name / "shares.parquet"
@@ -79,65 +80,43 @@ def run_stages(runner: Runner, until: str | None = None, verbose: bool = False) 
     return rows
 
 
-def time_interfaces(root: Path, settings: Settings) -> None:
+def time_command(label: str, root: Path, settings: Settings, program: str, *arguments: object) -> None:
     changed = settings.model_dump(exclude_defaults=True)
     environment = os.environ | {f"CASSIM_{name.upper()}": str(value) for name, value in changed.items()}
+    environment |= {"DAGSTER_HOME": str(root / "home"), "CASSIM_PSEUDONYM_KEY": "a key for the benchmark"}
     (root / "home").mkdir(exist_ok=True)
     (root / "home/dagster.yaml").write_text("telemetry:\n  enabled: false\n")
-    command = partial(
-        subprocess.run, check=True, capture_output=True, env=environment | {"DAGSTER_HOME": str(root / "home")}
-    )
-    forecast = [
-        "predict",
-        root / "live-without-text",
-        "--from",
-        settings.out,
-        "--out",
-        root / "forecasts",
-        "--age",
-        "1h",
-    ]
-    commands = {
-        "cassim --help": ["cassim", "--help"],
-        "cassim run, nothing changed": ["cassim", "run"],
-        "dagster asset materialize, nothing changed": [
-            "dagster",
-            "asset",
-            "materialize",
-            "--select",
-            "*",
-            "-m",
-            "cassim.assets.definitions",
-        ],
-        "cassim predict, cold, 100 messages without text": ["cassim", *forecast],
-    }
-    for label, (program, *arguments) in commands.items():
-        show([measure(label, partial(command, [BIN / program, *arguments]))])
+    command = [BIN / program, *map(str, arguments)]
+    show([measure(label, partial(subprocess.run, command, check=True, capture_output=True, env=environment))])
 
-    predictor = Predictor(settings.out)
+
+def time_commands(root: Path, settings: Settings) -> None:
+    def time(label: str, *command: object) -> None:
+        time_command(label, root, settings, *command)
+
+    time("cassim --help", "cassim", "--help")
+    time("cassim run, nothing changed", "cassim", "run")
+    everything = ["--select", "*", "-m", "cassim.assets.definitions"]
+    time("dagster asset materialize, nothing changed", "dagster", "asset", "materialize", *everything)
+    places = [root / "live-without-text", "--from", settings.out, "--out", root / "forecasts"]
+    for _ in range(3):
+        time("cassim predict, cold, 100 messages without text", "cassim", "predict", *places, "--age", "1h")
+    with tempfile.TemporaryDirectory(dir=root) as scratch:
+        time("cassim ingest", "cassim", "ingest", settings.data, "--out", f"{scratch}/real")
+        time("  with --pseudonymise", "cassim", "ingest", settings.data, "--out", f"{scratch}/hashed", "--pseudonymise")
+    author = pl.read_parquet(root / "data/posts.parquet")["author_id"][0]
+    time("cassim forget, one author", "cassim", "forget", "--user", author)
+    shutil.rmtree(root / "cache")  # it has lost their texts, so a kept folder must be prepared anew
+    shutil.rmtree(settings.out)
+
+
+def time_loaded_model(root: Path, settings: Settings) -> None:
+    predict = partial(Predictor(settings.out).predict, age="1h")
     posts, shares = (pl.read_parquet(root / f"live/{name}.parquet") for name in ("posts", "shares"))
     singles = [Frames(posts[row], shares.filter(message_id=posts["message_id"][row])) for row in range(100)]
-    predictor.predict(singles[0], age="1h")
-    show(
-        [
-            measure(
-                "Python, loaded model, in a batch",
-                lambda: predictor.predict(Frames(posts, shares), age="1h"),
-                LIVE,
-                "messages",
-            )
-        ]
-    )
-    show(
-        [
-            measure(
-                "Python, loaded model, one at a time",
-                lambda: [predictor.predict(one, age="1h") for one in singles],
-                100,
-                "messages",
-            )
-        ]
-    )
+    predict(singles[0])
+    show([measure("Python, loaded model, in a batch", lambda: predict(Frames(posts, shares)), LIVE, "messages")])
+    show([measure("Python, loaded model, one at a time", lambda: [*map(predict, singles)], len(singles), "messages")])
 
 
 def main() -> None:
@@ -147,6 +126,7 @@ def main() -> None:
     parser.add_argument("--model", default=Settings().model)
     parser.add_argument("--epochs", type=int, default=Settings().epochs)
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the data and the runs")
+    parser.add_argument("--stages-only", action="store_true", help="leave out the interfaces")
     arguments = parser.parse_args()
     for shape in arguments.shapes or (SHAPES if arguments.large else ["small"]):
         with tempfile.TemporaryDirectory() as scratch:
@@ -161,7 +141,9 @@ def main() -> None:
             )
             total = sum(row.seconds for row in rows), 1, "runs", max(row.peak_gb for row in rows)
             show([Row(f"{shape}, {arguments.model}: all stages", *total)])
-            time_interfaces(root, runner.settings)
+            if not arguments.stages_only:
+                time_loaded_model(root, runner.settings)
+                time_commands(root, runner.settings)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ Cell = str | int | float | Mean | Difference | None
 Row = dict[str, Cell]
 NOTE = "note"
 LONGEST_TEXT = 1000
+LINE_CHARACTERS, WIDEST_WRAPPED = 70, 24  # in LaTeX
 LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -69,13 +70,25 @@ class Table:
         return "\n".join([f"### {self.title}", "", escape_markdown(f"{self.caption} {source}."), "", *lines, ""])
 
     def latex(self, source: str) -> str:
-        """For the booktabs and longtable packages."""
+        """For the array, booktabs and longtable packages."""
         header, *rows = (" & ".join(map(escape_latex, line)) + r" \\" for line in (self.header, *self.cells))
-        kinds = zip(self.header, self.is_text, strict=True)
-        columns = "".join("p{4cm}" if name == NOTE else "l" if is_text else "r" for name, is_text in kinds)
+        by_column = list(zip(self.header, *self.cells, strict=True))
+        is_wide = sum(max(map(len, column)) + 2 for column in by_column) > LINE_CHARACTERS
+        columns = wrapping_columns(by_column) if is_wide else "".join("l" if text else "r" for text in self.is_text)
         caption = escape_latex(f"{self.title}. {self.caption} {source}.")
         opening = [rf"\begin{{longtable}}{{{columns}}}", rf"\caption{{{caption}}} \\", r"\toprule", header, r"\midrule"]
-        return "\n".join([*opening, *rows, r"\bottomrule", r"\end{longtable}", ""])
+        table = "\n".join([*opening, *rows, r"\bottomrule", r"\end{longtable}", ""])
+        return r"{\scriptsize\setlength{\tabcolsep}{2pt}" + f"\n{table}}}\n" if is_wide else table
+
+
+def wrapping_columns(by_column: list[tuple[str, ...]]) -> str:
+    """They fill the line, each with room for its longest word, or for half of a longer cell."""
+    widths = [
+        2 + max(max(min(len(cell) // 2, WIDEST_WRAPPED), *map(len, cell.split(" "))) for cell in column)
+        for column in by_column
+    ]
+    shares = (int(1000 * width / sum(widths)) / 1000 for width in widths)
+    return "".join(rf">{{\raggedright\arraybackslash}}p{{\dimexpr {share}\linewidth-2\tabcolsep}}" for share in shares)
 
 
 def show(cell: Cell) -> str:

@@ -66,12 +66,16 @@ class Tabulator:
     def sizes(self) -> Iterator[Table]:
         for number, (metric, label) in enumerate(SIZE_METRICS.items(), 1):
             rows: dict[str, Row] = {}
+            tested = {
+                self.window(each): count for each in self.compared(metric) if (count := len(self.result(each).messages))
+            }
             for variant in self.compared(metric):
                 result, row = self.result(variant), rows.setdefault(variant.model, {"model": variant.model})
                 row[self.window(variant)] = result.mean(metric)
                 if result.note and result.note not in (earlier := str(row.get(NOTE, ""))):
                     row[NOTE] = f"{earlier} {result.note}".strip()
             caption = f"{MEANINGS[metric]}, by observation window. Lower is better."
+            caption += "".join(f" At {window} there are {count:,} test messages." for window, count in tested.items())
             yield Table(f"table_{number}", f"Table {number}: {label}", caption, [*rows.values()])
 
     def adopters(self) -> Table:
