@@ -5,7 +5,8 @@ Departures, beyond those of `next_adopter`: a rollout starts from the observed a
 of which stands for an equal share of log growth; its users are drawn at once, without replacement; the stop signal has
 its own head, which also sees the observed size and first state, and learns from the reward alone, summed exactly over
 the stopping steps; rollouts are each other's baseline; both kinds of step alternate from the first epoch, at the peak
-of the published warm-up; the optional structure branch is left out.
+of the published warm-up; the optional structure branch is left out. It is trained twice, because its sizes are at their
+best many epochs before its ranking is, and one stopping point would give up either.
 """
 
 from typing import Any, NamedTuple
@@ -79,8 +80,9 @@ class Policy(AdopterNetwork):
         )
 
 
-class Forest(NextAdopter):
-    predicts = ("size", "adopters")
+class Reinforced(NextAdopter):
+    """One training, on both kinds of step."""
+
     learning_rate = 0.004
     length = 100
     batch_size = 16
@@ -107,9 +109,6 @@ class Forest(NextAdopter):
     def training_batches(self, world: World, train: Examples, validation: Examples | None) -> list[Any]:
         return super().training_batches(world, train, validation) + self.episodes(world, train)
 
-    def labelled(self, world: World, examples: Examples) -> list[Any]:
-        return super().labelled(world, examples) + self.episodes(world, examples)
-
     def growths(self, stops: Tensor) -> Tensor:
         return torch.arange(STEPS + 1, device=stops.device) * float(self.state["scale"][0])
 
@@ -118,15 +117,39 @@ class Forest(NextAdopter):
             return super().loss(network, batch)
         stops, log_chance = network.roll_out(*batch[:3])
         if not network.training:
-            return 2 * batch.weight * ((stops @ self.growths(stops)).mean(0) - batch.growth).square().mean()
+            return batch.weight * ((stops @ self.growths(stops)).mean(0) - batch.growth).square().mean()
         cost = (stops * (self.growths(stops) - batch.growth[:, None]).square()).sum(2)  # the reward, negated
         reinforce = (cost - cost.mean(0)).detach() * (log_chance - log_chance.detach())
         return batch.weight * (cost + reinforce).mean()
 
+
+class Sizer(Reinforced):
+    """The training that stops by the error of its sizes."""
+
+    def labelled(self, world: World, examples: Examples) -> list[Any]:
+        return self.episodes(world, examples)
+
     @torch.no_grad()
-    def estimate(self, world: World, cases: Cases) -> tuple[Array, Ranking]:
+    def growth(self, world: World, cases: Cases) -> Array:
         growth = np.empty(cases.n)
         for rows in self.batch_rows(cases.observed):
             stops, _ = self.network.roll_out(*self.start(world, cases.take(rows)))
             growth[rows] = (stops @ self.growths(stops)).mean(0).cpu().numpy()
-        return growth, super().estimate(world, cases)[1]
+        return growth
+
+
+class Forest(Reinforced):
+    predicts = ("size", "adopters")
+
+    def sizer(self) -> Sizer:
+        return Sizer(self.options, self.part("sizer"), self.checkpoints and self.checkpoints / "sizer")
+
+    def learn(self, world: World, train: Examples, validation: Examples | None) -> None:
+        super().learn(world, train, validation)
+        sizer = self.sizer()
+        sizer.learn(world, train, validation)
+        self.keep("sizer", sizer.state)
+        self.state["curves/sizer"] = sizer.state["curves/network"]
+
+    def estimate(self, world: World, cases: Cases) -> tuple[Array, Ranking]:
+        return self.sizer().growth(world, cases), super().estimate(world, cases)[1]

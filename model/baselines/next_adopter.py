@@ -4,8 +4,8 @@ Departures that they share. They learn from every known cascade but the validati
 adoptions. Of a long cascade they read the part around the end of its observation. Their softmax covers the 10,000
 most active users, starts at those users' frequencies, and is sampled in training, where earlier adopters are not
 masked. They see the graph as it was just before the post, since a later edge may come from the very share that is to
-be predicted. The forecast is the distribution of the next adopter after the observed ones, and training stops by its
-cross-entropy on the later adopters of the validation cascades.
+be predicted. The forecast is the distribution of the next adopter after the observed ones, and training stops by that
+ranking's MAP@100 on the validation cascades: its cross-entropy turns upwards long before the ranking is at its best.
 """
 
 from typing import Any, ClassVar, NamedTuple
@@ -19,6 +19,7 @@ from cassim.model.baselines.neural import Neural, last_step
 from cassim.model.baselines.vocabulary import UserTable, usable_messages
 from cassim.model.cascades import Cases, Examples
 from cassim.model.forecaster import Ranking
+from cassim.model.metrics import TOP
 from cassim.model.ragged import Array, row_of
 from cassim.model.world import World
 
@@ -44,6 +45,7 @@ class Question(NamedTuple):
     inputs: tuple[Tensor, ...]
     early: Tensor
     later: Tensor
+    findable: Tensor  # [cases]: the later adopters, strangers included, up to as many as are ranked
     weight: float
 
 
@@ -73,6 +75,12 @@ class AdopterNetwork(nn.Module):
         right = (state * self.output(target)).sum(1) + self.bias(target)[:, 0]
         wrong = torch.addmm(self.bias(drawn).T, state, self.output(drawn).T).logsumexp(1)
         return nn.functional.softplus(wrong - right).sum() / max(len(target), 1)
+
+
+def average_precision(scores: Tensor, later: Tensor, findable: Tensor) -> Tensor:
+    adopted = torch.zeros_like(scores).index_put((later[0], later[1]), scores.new_ones(()))
+    hit = adopted.gather(1, scores.topk(min(TOP, scores.shape[1])).indices)
+    return (hit * hit.cumsum(1) / torch.ones_like(hit).cumsum(1)).sum(1) / findable
 
 
 class NextAdopter(Neural):
@@ -114,9 +122,8 @@ class NextAdopter(Neural):
         for rows in self.batch_rows(examples.cases.observed):
             cases, outcomes = examples.take(rows)
             later = np.stack([row_of(outcomes.ptr), self.rows(outcomes.user)])
-            questions.append(
-                Question(*self.ask(world, cases), self.tensors(later[:, later[1] > 0])[0], len(rows) / self.batch_size)
-            )
+            answers = self.tensors(later[:, later[1] > 0], np.clip(outcomes.new, 1, TOP))
+            questions.append(Question(*self.ask(world, cases), answers[0], answers[1], len(rows) / self.batch_size))
         return questions
 
     def loss(self, network: Any, batch: Lesson | Question) -> Tensor:
@@ -126,9 +133,8 @@ class NextAdopter(Neural):
             return network.sampled_loss(states[:, :-1][known], row[:, 1:][known]) + network.side_loss(
                 states, *batch.inputs
             )
-        case, user = batch.later
-        surprise = -network.log_chances(last_step(states, present), batch.early)[case, user]
-        return batch.weight * (surprise / case.bincount()[case]).sum() / len(row)
+        log_chances = network.log_chances(last_step(states, present), batch.early)
+        return batch.weight * (1 - average_precision(log_chances, batch.later, batch.findable).mean())
 
     @torch.no_grad()
     def estimate(self, world: World, cases: Cases) -> tuple[Array | None, Ranking]:

@@ -7,6 +7,7 @@ from tiny_world import cases_of, tiny_world
 
 from cassim.model.baselines import deepdiffuse, dyhgcn, forest, snidsa, topolstm
 from cassim.model.baselines.coadoption import CoAdoption
+from cassim.model.baselines.next_adopter import average_precision
 from cassim.model.forecaster import forecaster_class
 from cassim.model.options import Options
 
@@ -128,3 +129,10 @@ def test_coadoption_adds_up_the_squared_cosines_of_visible_messages():
     _, user, share = model.scores(world, cases_of(world, 3))
     assert user.tolist() == [3, 2, 4, 5]
     np.testing.assert_allclose(share, np.array([4, 3, 1, 0]) / 8, atol=1e-6)
+
+
+def test_training_stops_by_the_average_precision_of_the_ranking():
+    scores = torch.tensor([[0.0, 3, 2, 1], [0.0, 1, 2, 3]])
+    later = torch.tensor([[0, 0], [1, 3]])  # the first case gains its first and third choice, and a stranger
+    found = average_precision(scores, later, torch.tensor([3, 1]))
+    assert found.tolist() == pytest.approx([(1 + 2 / 3) / 3, 0])
