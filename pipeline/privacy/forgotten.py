@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 import xxhash
 
+from cassim.model.errors import CassimError
 from cassim.pipeline.privacy.ids import MESSAGE_COLUMNS, USER_COLUMNS, columns_among, distinct, hashed, ids_in
 from cassim.pipeline.run import store
 
@@ -51,8 +52,12 @@ class Forgotten:
 
     @staticmethod
     def of(folder: Path) -> "Forgotten":
-        store.refuse_foreign(folder / LIST)
-        return Forgotten(store.read(folder / LIST)) if (folder / LIST).exists() else Forgotten()
+        path = folder / LIST
+        if not path.exists():
+            return Forgotten()
+        if store.stamp_of(path) is None:  # going on without it would let them back in
+            raise CassimError(f"{path} is damaged or was not written by cassim: copy a version's {LIST} over it.")
+        return Forgotten(store.read(path))
 
     def __bool__(self) -> bool:
         return len(self.table) > 0

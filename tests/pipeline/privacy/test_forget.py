@@ -126,6 +126,15 @@ def test_a_bad_request_changes_nothing(cli, out, tmp_path):
     assert contents(out) == before and not (tmp_path / "typo").exists()
 
 
+def test_a_damaged_list_stops_a_run_until_it_is_restored(cli, original, out):
+    user = original[1].posts["author_id"][0]
+    cassim.forget(out, users=user)
+    (out / "forgotten.parquet").write_bytes(b"damaged")
+    assert "copy a version's forgotten.parquet" in cli("ingest", original[0] / "data", "--out", out)[0]
+    shutil.copy(served_version(out).folder / "forgotten.parquet", out)
+    assert cli("ingest", original[0] / "data", "--out", out)[0] == 0 and traces(out, user) == []
+
+
 def test_a_shared_cache_loses_only_their_texts(original, out, tmp_path):
     _, made, _ = original
     cache = shutil.copytree(out / "cache", tmp_path / "cache")
