@@ -48,13 +48,14 @@ def _files_below(path: Path, visited: set[Path]) -> Iterator[Path]:
 def _objects_below(pattern: Any) -> list[Path]:
     """As below a local folder or glob, but from few listings: looking at each object would take a request each."""
     storage, fixed = pattern.fs, "/".join(takewhile(_is_plain, pattern.path.rstrip("/").split("/")))
-    keys = [key for key in storage.find(fixed) if not key.endswith("/")]
+    keys = [key for key, entry in storage.find(fixed, detail=True).items() if entry["type"] == "file"]
     ours = tuple(key.removesuffix(MARKER) for key in keys if key.endswith(f"/{MARKER}"))
     matches = set(storage.glob(pattern.path)) if glob.has_magic(pattern.path) else {fixed}
     return [
         locate(f"s3://{key}")
         for key in keys
         if not key.startswith(ours)
+        and not key.endswith("/")
         and "/." not in key.removeprefix(fixed)
         and not matches.isdisjoint([key, *map(str, Path(key).parents)])
     ]

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+import torch
 from safetensors.numpy import load_file, save_file
 from worlds import Setting, prepare, simulated_setting, topic_embeddings
 
@@ -166,3 +167,13 @@ def test_in_retrospect_a_message_s_own_later_shares_change_nothing(name):
     world, case = retrospect.world, some_cases(retrospect, 1)
     later = (world.history.message == case.message[0]) & (world.history.cascades.delay > case.age[0])
     assert_same(forecaster.predict(world, case), forecaster.predict(with_other_adoptions(world, later), case))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize("name", ["cassim", "cassim-plus"])
+def test_a_model_trained_on_cuda_forecasts_as_it_does_on_the_cpu(name):
+    trained, cases = fitted(name), some_cases(setting())  # the device is `auto`
+    on_cpu = forecaster_class(name)(replace(trained.options, device="cpu"), trained.state)
+    forecasts = [each.predict(setting().known, cases) for each in (trained, on_cpu)]
+    for row in range(cases.n):
+        assert_same(*forecasts, row, row)

@@ -154,7 +154,7 @@ def test_training_resumes_from_its_checkpoint_on_s3(place, tmp_path, monkeypatch
     with pytest.raises(KeyboardInterrupt):
         train(settings)
     train(settings)
-    assert saved[:4] == [1, 2, 2, 3] and S3FileSystem().find(f"{place}/out/checkpoints") == []
+    assert saved[:4] == [1, 2, 2, 3] and not any(locate(f"{place}/out/checkpoints").rglob("*.safetensors"))
 
 
 def test_processes_take_turns(environment, place):
