@@ -63,16 +63,18 @@ def test_a_benchmark_gives_the_same_tables_though_a_worker_is_killed(scheduler, 
     run_study(here)
     for module, name in ((steps, "in_own_process"), (encoder, "Encoder")):
         monkeypatch.setattr(module, name, lambda *_: pytest.fail("this is the cluster's work"))
-    workers = [psutil.Process(pid) for pid in client.run(os.getpid).values()]
+    workers = set(client.run(os.getpid).values())
 
-    def is_training(worker):
-        return any("forkserver" in " ".join(child.cmdline()) for child in worker.children())
+    def training_worker():
+        for child in psutil.process_iter(["ppid", "cmdline"], ad_value=[]):  # skips those that end meanwhile
+            if "forkserver" in " ".join(child.info["cmdline"]) and child.info["ppid"] in workers:
+                return child.info["ppid"]
 
     with ThreadPoolExecutor() as pool:
         running = pool.submit(run_study, there, address)
-        busy = wait_for(process, lambda: running.done() or next(filter(is_training, workers), None))
+        busy = wait_for(process, lambda: running.done() or training_worker())
         assert not running.done(), running.result()
-        busy.kill()
+        os.kill(busy, signal.SIGKILL)
         running.result()
 
     assert len(list((tmp_path / "there/cache").glob("*/*"))) == 2
