@@ -29,7 +29,7 @@ class Live(NamedTuple):
 
 def observe_live(live: Ingested, version: Version, age: str | None) -> Live:
     """Each message as of the collection's end, or cut at `age`."""
-    task, known, collection = version.world.task, version.messages, live.span
+    task, collection = version.world.task, live.span
     adoptions = link_parents(list_adoptions(live.posts, live.shares))
     cascades = cascade_arrays(live.posts, adoptions.with_columns(user=version.index_of(adoptions["user_id"])))
     end = int(microseconds(pl.Series([collection.end]))[0])
@@ -37,10 +37,8 @@ def observe_live(live: Ingested, version: Version, age: str | None) -> Live:
     elapsed = np.where(cascades.posted_at <= end, end - cascades.posted_at, cascades.delay[cascades.ptr[1:] - 1])
     ages = elapsed if age is None else ages_within_data(cascades, elapsed, parse_duration(age) // MICROSECOND)
 
-    row = positions(live.posts["message_id"], known["message_id"])
-    message = np.where(row >= 0, known["message"].to_numpy()[row].astype(np.int64), -1)
     early = cascades.prefixes(np.arange(len(ages)), np.minimum(ages, task.horizon))
-    cases = Cases(early, ages, message, np.zeros_like(ages))
+    cases = Cases(early, ages, stored_rows(live.posts, version), np.zeros_like(ages))
     flag = pl.coalesce(
         collection.flaw(pl.lit(pl.Series(cases.cutoff).cast(TIME))),
         pl.when(pl.Series(ages >= task.horizon)).then(pl.lit(PAST_HORIZON)),
@@ -48,6 +46,17 @@ def observe_live(live: Ingested, version: Version, age: str | None) -> Live:
         pl.when(pl.Series((cases.cutoff < task.end) & (not task.retrospective))).then(pl.lit(HINDSIGHT)),
     )
     return Live(live.posts.with_columns(flag=flag), cases)
+
+
+def stored_rows(posts: pl.DataFrame, version: Version) -> Array:
+    """Each message's own row in the history, or -1. An id with another author was only used again."""
+    known, stored = version.messages, version.world.history.cascades
+    found = positions(posts["message_id"], known["message_id"])
+    rows = np.where(found >= 0, known["message"].to_numpy()[found].astype(np.int64), -1)
+    authored = np.flatnonzero((rows >= 0) & (stored.ptr[rows + 1] > stored.ptr[rows]))
+    is_other = stored.user[stored.ptr[rows[authored]]] != version.index_of(posts["author_id"])[authored]
+    rows[authored[is_other]] = -1
+    return rows
 
 
 def ages_within_data(cascades: Cascades, elapsed: Array, age: int) -> Array:

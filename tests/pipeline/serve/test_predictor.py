@@ -8,6 +8,8 @@ from polars.testing import assert_frame_equal
 from worlds import simulation
 
 from cassim import CassimError, Frames, Predictor
+from cassim.pipeline.serve.live import observe_live
+from cassim.pipeline.serve.predictor import read_live
 
 HOUR = timedelta(hours=1)
 END = datetime(2020, 10, 1, tzinfo=UTC)
@@ -170,3 +172,19 @@ def test_adding_a_hub_raises_the_forecast_more_than_adding_a_stranger(predictor)
 def test_bad_questions_get_a_sentence(predictor, asked):
     with pytest.raises(CassimError):
         predictor.predict(frames(BUSY), **asked)
+
+
+def test_a_reused_id_is_not_taken_for_the_stored_message_but_that_message_is(predictor):
+    posts, shares, _ = live(40)
+    stored = simulation(600, 1500).posts.filter(pl.col("posted_at") < END).tail(40)
+    assert (stored["author_id"] != posts["author_id"]).all()
+    reused = pl.col("message_id").replace_strict(posts["message_id"], stored["message_id"])
+    own, renamed = (
+        predictor.predict(each, age="1h").sizes["size"].to_list()
+        for each in (live(40), Frames(posts.with_columns(reused), shares.with_columns(reused)))
+    )
+    assert renamed == own
+
+    found = observe_live(read_live(Frames(stored), None, predictor.screen, {}), predictor.version, None)
+    rows = found.posts.join(predictor.version.messages, on="message_id", maintain_order="left")["message"]
+    assert found.cases.message.tolist() == rows.to_list()
