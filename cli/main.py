@@ -1,5 +1,7 @@
 """The `cassim` command. Each verb imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -24,6 +26,7 @@ for command in (operations.retrain, operations.models, operations.rollback, oper
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # else the exit spends most of a second searching torch's modules for garbage
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False

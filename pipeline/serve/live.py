@@ -38,7 +38,8 @@ def observe_live(live: Ingested, version: Version, age: str | None) -> Live:
     ages = elapsed if age is None else ages_within_data(cascades, elapsed, parse_duration(age) // MICROSECOND)
 
     early = cascades.prefixes(np.arange(len(ages)), np.minimum(ages, task.horizon))
-    cases = Cases(early, ages, stored_rows(live.posts, version), np.zeros_like(ages))
+    message = stored_rows(live.posts["message_id"], cascades.user[cascades.ptr[:-1]], version)
+    cases = Cases(early, ages, message, np.zeros_like(ages))
     flag = pl.coalesce(
         collection.flaw(pl.lit(pl.Series(cases.cutoff).cast(TIME))),
         pl.when(pl.Series(ages >= task.horizon)).then(pl.lit(PAST_HORIZON)),
@@ -48,13 +49,13 @@ def observe_live(live: Ingested, version: Version, age: str | None) -> Live:
     return Live(live.posts.with_columns(flag=flag), cases)
 
 
-def stored_rows(posts: pl.DataFrame, version: Version) -> Array:
+def stored_rows(message_ids: pl.Series, authors: Array, version: Version) -> Array:
     """Each message's own row in the history, or -1. An id with another author was only used again."""
     known, stored = version.messages, version.world.history.cascades
-    found = positions(posts["message_id"], known["message_id"])
+    found = positions(message_ids, known["message_id"])
     rows = np.where(found >= 0, known["message"].to_numpy()[found].astype(np.int64), -1)
     authored = np.flatnonzero((rows >= 0) & (stored.ptr[rows + 1] > stored.ptr[rows]))
-    is_other = stored.user[stored.ptr[rows[authored]]] != version.index_of(posts["author_id"])[authored]
+    is_other = stored.user[stored.ptr[rows[authored]]] != authors[authored]
     rows[authored[is_other]] = -1
     return rows
 
