@@ -24,6 +24,13 @@ class Cascades(NamedTuple):
     def sizes(self) -> Array:
         return np.diff(self.ptr)
 
+    def authors(self, messages: Array) -> Array:
+        """Each message's author, or -1 where its cascade is empty."""
+        authors = np.full(len(messages), -1, np.int32)
+        written = self.ptr[messages + 1] > self.ptr[messages]
+        authors[written] = self.user[self.ptr[messages[written]]]
+        return authors
+
     def stops(self, messages: Array, ages: Array) -> Array:
         """Where each message's adoptions up to its age, inclusive, end."""
         return stops_at(self.delay, self.ptr, messages.astype(np.int64), ages.astype(np.int64))

@@ -28,9 +28,8 @@ def erase(world: World, users: Array, messages: Array, shares: Array) -> World:
 def written_by(world: World, users: Array) -> Array:
     """A mask of the messages whose authors are in the mask `users`."""
     cascades = world.history.cascades
-    written = cascades.sizes > 0
-    written[written] = users[cascades.user[cascades.ptr[:-1][written]]]
-    return written
+    authors = cascades.authors(np.arange(len(cascades.posted_at)))
+    return (authors >= 0) & users[authors]
 
 
 def keep_adoptions(cascades: Cascades, kept: Array) -> Cascades:

@@ -38,7 +38,7 @@ def observe_live(live: Ingested, version: Version, age: str | None) -> Live:
     ages = elapsed if age is None else ages_within_data(cascades, elapsed, parse_duration(age) // MICROSECOND)
 
     early = cascades.prefixes(np.arange(len(ages)), np.minimum(ages, task.horizon))
-    message = stored_rows(live.posts["message_id"], cascades.user[cascades.ptr[:-1]], version)
+    message = stored_rows(live.posts["message_id"], cascades.authors(np.arange(len(ages))), version)
     cases = Cases(early, ages, message, np.zeros_like(ages))
     flag = pl.coalesce(
         collection.flaw(pl.lit(pl.Series(cases.cutoff).cast(TIME))),
@@ -51,13 +51,11 @@ def observe_live(live: Ingested, version: Version, age: str | None) -> Live:
 
 def stored_rows(message_ids: pl.Series, authors: Array, version: Version) -> Array:
     """Each message's own row in the history, or -1. An id with another author was only used again."""
-    known, stored = version.messages, version.world.history.cascades
+    known = version.messages
     found = positions(message_ids, known["message_id"])
     rows = np.where(found >= 0, known["message"].to_numpy()[found].astype(np.int64), -1)
-    authored = np.flatnonzero((rows >= 0) & (stored.ptr[rows + 1] > stored.ptr[rows]))
-    is_other = stored.user[stored.ptr[rows[authored]]] != authors[authored]
-    rows[authored[is_other]] = -1
-    return rows
+    stored = version.world.history.cascades.authors(rows)
+    return np.where((stored < 0) | (stored == authors), rows, -1)
 
 
 def ages_within_data(cascades: Cascades, elapsed: Array, age: int) -> Array:
