@@ -47,13 +47,18 @@ class Collection:
         )
 
 
-def infer_collection(events: pl.Series, start: datetime | None = None, end: datetime | None = None) -> Collection:
-    """From the times of the directly captured events; `start` and `end` override what they suggest."""
+def infer_collection(events: pl.Series, start: datetime | None = None, as_of: datetime | None = None) -> Collection:
+    """From the times of the directly captured events. `start` overrides their start, and `as_of` cuts them short.
+
+    Silence after the data's end, or in an outage, is not knowledge: unfinished cascades would pass for finished ones.
+    """
     times = np.sort(events.cast(TIME).dt.epoch("us").to_numpy())
     times = times[_strays(times) : len(times) - _strays(-times[::-1])]
-    start, end = start or _moment(times[0]), end or _moment(times[-1])
-    outages = ((_moment(began), _moment(ended)) for began, ended in _outages(times))
-    return Collection(min(start, end), end, tuple(outage for outage in outages if outage[1] > start))
+    start, end = start or _moment(times[0]), _moment(times[-1])
+    outages = [(_moment(began), _moment(ended)) for began, ended in _outages(times)]
+    if as_of and as_of < end:
+        end = next((began for began, ended in outages if began < as_of < ended), as_of)
+    return Collection(min(start, end), end, tuple(each for each in outages if start < each[1] <= end))
 
 
 def _moment(microseconds: int) -> datetime:

@@ -12,8 +12,9 @@ from cassim.model.progress import log
 from cassim.pipeline.clean import TOO_EARLY, Cleaned, clean
 from cassim.pipeline.collection import Collection, infer_collection
 from cassim.pipeline.durations import in_utc
+from cassim.pipeline.privacy.forgotten import Removal
 from cassim.pipeline.privacy.screen import Screen
-from cassim.pipeline.read.assemble import assemble
+from cassim.pipeline.read.assemble import Raw, assemble, complete_posts
 from cassim.pipeline.read.describe import describe
 from cassim.pipeline.read.detect import read_files
 from cassim.pipeline.read.found import Found
@@ -31,6 +32,7 @@ class Ingested:
     rejected: pl.DataFrame
     span: Collection
     account: dict[str, Any]  # the formats, the rows skipped and the files ignored
+    withdrawn: Removal  # the accounts and statuses that the data reports gone, by their real ids
 
     @cached_property
     def shares(self) -> pl.DataFrame:
@@ -46,9 +48,8 @@ class Ingested:
 
 def ingest(data: str, screen: Screen | None = None, **options: Any) -> Ingested:
     """Read and clean a file, a folder or a glob. `options` are the fields of `Options`."""
-    found = Found(Options(**options))
-    read_files(source_files(str(data)), found)
-    return _finish(found, str(data), screen)
+    found = read_paths([str(data)], Options(**options))
+    return finish(assemble(found), found, str(data), screen)
 
 
 def ingest_frames(
@@ -59,7 +60,24 @@ def ingest_frames(
     **options: Any,
 ) -> Ingested:
     """As `ingest`, for frames laid out like the plain tables. Without posts, a message's first share is its post."""
-    found = Found(Options(**options))
+    found = read_frames(posts, shares, follows, Options(**options))
+    return finish(assemble(found), found, "The data", screen)
+
+
+def read_paths(paths: list[str], options: Options) -> Found:
+    found = Found(options)
+    read_files([file for path in paths for file in source_files(path)], found)
+    found.begin("")
+    return found
+
+
+def read_frames(
+    posts: pl.DataFrame | None,
+    shares: pl.DataFrame | None,
+    follows: pl.DataFrame | pl.LazyFrame | None,
+    options: Options,
+) -> Found:
+    found = Found(options)
     if found.options.format not in ("auto", "plain"):
         raise CassimError(
             f"Frames are read as plain tables, not as {found.options.format}: leave the format setting out."
@@ -68,22 +86,23 @@ def ingest_frames(
     for table, frame in as_lazy({"posts": posts, "shares": shares, "follows": follows}).items():
         found.begin(f"the {table} frame")
         add_frame(frame, table, found)
-    return _finish(found, "The data", screen)
+    found.begin("")
+    return found
 
 
-def _finish(found: Found, name: str, screen: Screen | None) -> Ingested:
+def finish(raw: Raw, found: Found, name: str, screen: Screen | None) -> Ingested:
+    """Check and clean what was read. Live data comes here with the earlier events of its messages added."""
     options = found.options
     start, as_of = (moment and in_utc(moment, options.timezone) for moment in (options.start, options.as_of))
     if start and as_of and start > as_of:
         raise CassimError("The start setting is later than as_of: swap them.")
-    found.begin("")
     unreadable = found.take_rejected(options.max_rejected)
     if len(unreadable):
         file, line, reason = unreadable.row(0)
         log.warning(
             "Unreadable rows skipped: %d, the first at line %d of %r (%s).", len(unreadable), line, file, reason
         )
-    raw = assemble(found)
+    raw = complete_posts(raw, found)
     if raw.posts.is_empty():
         hint = next(iter(found.ignored.values()), "give posts, or shares with the posts they share.")
         raise CassimError(f"{name} holds no cascades: {hint}")
@@ -108,7 +127,6 @@ def _finish(found: Found, name: str, screen: Screen | None) -> Ingested:
 
     # Rows that cleaning dropped still show that the collector was running.
     events = pl.concat([raw.posts.filter("captured")["posted_at"], raw.shares.filter("captured")["shared_at"]])
-    events = events.filter(events <= as_of) if as_of else events
     span = infer_collection(events if len(events) else cleaned.posts["posted_at"], start, as_of)
     if start and start > span.end:
         raise CassimError(f"The start setting is after the data's end, {span.end:%Y-%m-%d}: set an earlier one.")
@@ -116,9 +134,11 @@ def _finish(found: Found, name: str, screen: Screen | None) -> Ingested:
         "formats": sorted(found.formats),
         "skipped": dict(sorted(cleaned.skipped.items())),
         "ignored_files": list(found.ignored),
+        "had_posts": not raw.only_shares,
+        "date_order": options.date_order,
         "pseudonymised": bool(screen and screen.key),
     }
-    return Ingested(cleaned.posts, cleaned.shares, cleaned.follows, cleaned.rejected, span, account)
+    return Ingested(cleaned.posts, cleaned.shares, cleaned.follows, cleaned.rejected, span, account, raw.withdrawn)
 
 
 def _screened(cleaned: Cleaned, screen: Screen) -> Cleaned:

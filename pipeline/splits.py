@@ -127,16 +127,17 @@ def suit_profile_window(span: int, horizon: int) -> int:
 
 
 def hold_out_latest(role: Array, arrays: Cascades, scored: Array, finished: Array, observe: int, horizon: int) -> int:
-    """Mark the latest messages as test, and the latest to finish before the first of them is forecast as validation.
+    """Mark the latest messages as test, and those before them as validation. Returns the first test forecast's time.
 
-    Returns the time of that first forecast.
+    Validation begins early enough for some of it to have finished by then.
     """
     posted_at, usable = arrays.posted_at, scored & (role == "train")
     for share in HELD_OUT_SHARES:
         first_test = posted_at[usable][-max(MIN_HELD_OUT, round(share * usable.sum()))]
         known = np.flatnonzero(usable & (posted_at + horizon <= first_test + observe))
         if len(known) >= MIN_TRAIN + MIN_HELD_OUT:
-            role[known[-max(MIN_HELD_OUT, round(HELD_OUT_SHARES[0] * len(known))) :]] = "validation"
+            first_validation = known[-max(MIN_HELD_OUT, round(HELD_OUT_SHARES[0] * len(known)))]
+            role[first_validation:] = "validation"
             role[posted_at >= first_test] = "later"
             role[(posted_at >= first_test) & finished] = "test"
             return int(first_test + observe)

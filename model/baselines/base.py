@@ -27,7 +27,7 @@ class Baseline(Naive):
 
     def rank_shares(self, world: World, cases: Cases, case: Array, user: Array, share: Array) -> Ranking:
         """From each user's share of a case's next adoptions, of which there are as many as is usual."""
-        new = cases.observed * (np.exp2(self._usual_growth(world, np.array([world.task.observe]))) - 1)
+        new = cases.observed * (np.exp2(self._usual_growth(world)) - 1)
         return rank_users(case, user, -np.expm1(-share * np.maximum(new, 0.1)[case]), cases.n)
 
 

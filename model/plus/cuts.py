@@ -39,6 +39,12 @@ def wide_cuts(world: World, messages: Array, cuts: int, limit: int, random: np.r
     return examples
 
 
+def latest_cuts(world: World, messages: Array, limit: int) -> Examples:
+    """The latest messages of a scored size, at the task's age. The unfinished ones show where the data is drifting."""
+    messages, _, observed = open_cuts(world, messages, np.full(len(messages), world.task.observe))
+    return world.examples(messages[observed >= world.task.min_observed][-limit:])
+
+
 def open_cuts(world: World, messages: Array, ages: Array) -> tuple[Array, Array, Array]:
     """The cuts with some known time after them, and their observed sizes. Nothing here looks at an outcome."""
     windows = world.windows(messages)

@@ -11,7 +11,7 @@ from cassim.model.evidence.scan import CHUNK
 from cassim.model.forecaster import Forecast, Forecaster, forecast_from_growth, rank_users
 from cassim.model.network.blocks import side_by_side
 from cassim.model.plus import adopters, chances
-from cassim.model.plus.cuts import SIZEABLE, circumstances, distance_from_usual, usual_cuts, wide_cuts
+from cassim.model.plus.cuts import SIZEABLE, circumstances, distance_from_usual, latest_cuts, usual_cuts, wide_cuts
 from cassim.model.plus.growth import fit_growth, predict_growth
 from cassim.model.plus.network import Ranker
 from cassim.model.progress import log
@@ -27,10 +27,12 @@ class CasSimPlus(Forecaster):
 
     def fit(self, world: World, train: Array, validation: Array) -> None:
         self.fit_experts(world, np.union1d(train, validation))  # they validate on stretches of time themselves
-        held_out = world.examples(validation)
+        held_out = latest_cuts(world, validation, WIDE_FRONTIERS)
         self.fit_adopters(world, train, held_out)
         self.state["curves/network"] = self.state.pop("adopters/curve")
-        scored = self.score(world, held_out.cases, self.growth(world, held_out.cases)[0])
+        cases, windows = held_out.cases, held_out.outcomes.window
+        parts = adopters.describe(world, cases, windows, self.options)
+        scored = self.score(world, cases, self.growth(world, cases, windows)[0], parts)
         adopted = held_out.outcomes.adopted(scored.case, scored.user)
         self.state["shift"] = np.array([chances.held_out_shift(self.part("chances"), scored, adopted)])
 

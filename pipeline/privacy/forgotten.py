@@ -23,6 +23,10 @@ class Removal(NamedTuple):
     users: pl.Series
     messages: pl.Series
 
+    @staticmethod
+    def of_nobody() -> "Removal":
+        return Removal(distinct(), distinct())
+
     def apply(self, table: pl.LazyFrame) -> pl.LazyFrame:
         """Without the rows about them. Other people's shares stay, without saying that they came through them."""
         users, messages, names = self.users.implode(), self.messages.implode(), table.collect_schema()

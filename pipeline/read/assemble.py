@@ -1,10 +1,11 @@
 """Joining what the readers found, in all files, into raw posts, shares and follows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from cassim.model.errors import CassimError
+from cassim.pipeline.privacy.forgotten import Removal
 from cassim.pipeline.read.found import Found
 from cassim.pipeline.read.papers import resolve_papers
 from cassim.pipeline.read.statuses import resolve_statuses
@@ -21,6 +22,8 @@ class Raw:
     posts: pl.DataFrame
     shares: pl.DataFrame
     follows: pl.LazyFrame
+    only_shares: bool  # the data is a table of shares, with no word on who posted
+    withdrawn: Removal = field(default_factory=Removal.of_nobody)  # the accounts and statuses that it reports gone
 
 
 def assemble(found: Found) -> Raw:
@@ -35,16 +38,10 @@ def assemble(found: Found) -> Raw:
         parts.append(_first_adopters_post(found.adoptions.take()))
     table_shares = found.table_shares.take()
     has_posts = found.posts_table or any(len(posts) for posts, _ in parts)
-    if has_posts:
-        _check_ids_meet(table_shares, pl.concat(posts["message_id"] for posts, _ in parts))
-    parts.append((POSTS.to_frame(), table_shares) if has_posts else _first_adopters_post(table_shares))
+    parts.append((POSTS.to_frame(), table_shares))
 
     posts = pl.concat(conform(posts, POSTS) for posts, _ in parts).with_columns(pl.col("captured").fill_null(True))
     shares = pl.concat(conform(shares, RAW_SHARES) for _, shares in parts)
-    if found.texts:
-        texts = found.texts.take().drop_nulls().unique("message_id", keep="first")
-        given = pl.col("message_id").replace_strict(texts["message_id"], texts["text"], default=None)
-        posts = posts.with_columns(pl.col("text").fill_null(given))
     edges = FOLLOWS.to_frame()
     if found.edges:
         edges = found.edges.take().filter(~pl.col("id").is_in(deleted.implode()).fill_null(False))
@@ -53,7 +50,25 @@ def assemble(found: Found) -> Raw:
         posts,
         shares.with_columns(pl.col("captured", "counted").fill_null(True)),
         pl.concat([*found.follows, edges.lazy()]),
+        only_shares=not has_posts and len(table_shares) > 0,
     )
+
+
+def complete_posts(raw: Raw, found: Found) -> Raw:
+    """Give the posts any texts that came apart from them. In a lone table of shares, a first sharer is the author."""
+    posts, shares = raw.posts, raw.shares
+    if raw.only_shares:
+        has_post = pl.col("message_id").is_in(posts["message_id"].implode())
+        firsts, later = _first_adopters_post(shares.filter(~has_post))
+        posts = pl.concat([posts, conform(firsts.with_columns(captured=True), POSTS)])
+        shares = pl.concat([shares.filter(has_post), later])
+    elif found.posts_table:
+        _check_ids_meet(shares, posts["message_id"])
+    if found.texts:
+        texts = found.texts.take().drop_nulls().unique("message_id", keep="first")
+        given = pl.col("message_id").replace_strict(texts["message_id"], texts["text"], default=None)
+        posts = posts.with_columns(pl.col("text").fill_null(given))
+    return replace(raw, posts=posts, shares=shares)
 
 
 def _first_adopters_post(adoptions: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -1,20 +1,13 @@
-"""The figures that describe ingested data, and the windows that suit it."""
+"""The figures that describe ingested data."""
 
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from cassim.pipeline.collection import Collection
 from cassim.pipeline.durations import parse_duration
+from cassim.pipeline.windows import suggest_windows
 
-# A year is 366 days here, so that a window of whole years takes in its last one.
-WINDOWS = (
-    *("1s", "5s", "10s", "30s", "1m", "2m", "5m", "10m", "30m", "1h", "2h", "3h", "6h", "12h"),
-    *("1d", "2d", "3d", "7d", "14d", "31d", "92d", "183d", "366d", "732d", "1098d", "1464d", "1830d", "3660d"),
-)
-SECONDS = np.array([parse_duration(window).total_seconds() for window in WINDOWS])
-DAY = 86400
 QUANTILES = {"min": 0, "median": 0.5, "p90": 0.9, "p99": 0.99, "max": 1}
 
 
@@ -41,31 +34,3 @@ def describe(posts: pl.DataFrame, shares: pl.DataFrame, collection: Collection) 
         "observe": observe,
         "horizon": horizon,
     }
-
-
-def suggest_windows(posts: pl.DataFrame, shares: pl.DataFrame, collection: Collection) -> tuple[str, str]:
-    """A horizon that takes in nine tenths of the shares, and an observation that sees a third of those.
-
-    The horizon is at most a fifth of the collection and leaves half of the messages finished, so that training,
-    validation and test can follow each other. Neither window is shorter than a tick of the data's clock.
-    """
-    joined = shares.select("message_id", "shared_at").join(posts.select("message_id", "posted_at"), on="message_id")
-    delays = (joined["shared_at"] - joined["posted_at"]).dt.total_seconds().to_numpy()
-    delays = delays[delays > 0]
-    if not len(delays):
-        return "1h", "1d"
-    middle = posts["posted_at"].sort()[len(posts) // 2]
-    room = min((collection.end - collection.start) / 5, collection.end - middle).total_seconds()
-
-    def covering(seconds: float) -> int:
-        return min(int(np.searchsorted(SECONDS, seconds)), len(WINDOWS) - 1)
-
-    def within(seconds: float) -> int:
-        return int(np.searchsorted(SECONDS, seconds, "right")) - 1
-
-    step = np.gcd(np.gcd.reduce(delays), DAY)
-    tick = covering(min(delays.min(), 366 * DAY) if step == DAY else step)  # months and years vary in length
-    horizon = max(min(covering(np.quantile(delays, 0.9)), within(room)), tick + 1)
-    early = np.quantile(delays[delays <= max(SECONDS[horizon], delays.min())], 1 / 3)
-    observe = max(min(covering(early), within(SECONDS[horizon] / 4)), tick)
-    return WINDOWS[observe], WINDOWS[horizon]

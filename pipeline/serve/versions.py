@@ -30,8 +30,8 @@ from cassim.pipeline.cascades import positions
 from cassim.pipeline.privacy.forgotten import Forgotten
 from cassim.pipeline.run import store
 from cassim.pipeline.run.locks import locked
+from cassim.pipeline.serve.migrations import FORMAT, upgrade_manifest, upgrade_weights
 
-FORMAT = 1
 MANIFEST, POINTER = "manifest.json", "served.json"
 NAME = re.compile(r"\d{4}-\d\d-\d\d-[0-9a-f]{8}")
 
@@ -39,7 +39,7 @@ NAME = re.compile(r"\d{4}-\d\d-\d\d-[0-9a-f]{8}")
 @dataclass(frozen=True)
 class Version:
     folder: Path
-    manifest: dict[str, Any]
+    stored: dict[str, Any]  # the manifest, in the format in which it was written
     sound_files: set[str] = field(default_factory=set, compare=False)
 
     @staticmethod
@@ -57,6 +57,10 @@ class Version:
         if checksum != manifest_checksum(manifest):
             raise damaged(folder / MANIFEST)
         return Version(folder, manifest)
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        return upgrade_manifest(self.stored)
 
     @property
     def name(self) -> str:
@@ -125,9 +129,8 @@ class Version:
         model, options = self.manifest["model"], self.manifest["options"]
         if model not in FORECASTERS:
             raise CassimError(f"{self.folder} holds the model {model}, which this cassim lacks: upgrade cassim.")
-        return forecaster_class(model)(
-            Options(**options | {"without": tuple(options["without"]), "device": device}), self.load("weights")
-        )
+        options = Options(**options | {"without": tuple(options["without"]), "device": device})
+        return forecaster_class(model)(options, upgrade_weights(self.load("weights"), self.stored))
 
 
 def no_model(folder: Path) -> CassimError:
@@ -164,7 +167,7 @@ def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
 def rewrite_version(version: Version, files: dict[str, Any]) -> None:
     """Replace files, in their order. Meanwhile the manifest accepts the old and the new, so a crash damages nothing."""
     present = {file: file_checksum(version.checked(file)) for file in version.manifest["files"]}
-    manifest = {name: value for name, value in version.manifest.items() if name != "incoming"}
+    manifest = {name: value for name, value in version.stored.items() if name != "incoming"}
     with ExitStack() as moves:
         incoming = {}
         for file in reversed(files):

@@ -65,7 +65,7 @@ def fit_and_score(
     seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
 
     messages = with_role(splits, role)
-    messages = messages[splits["scored"].to_numpy()[messages]]
+    messages = world.finished(messages[splits["scored"].to_numpy()[messages]])
     examples = world.examples(messages)
     forecast = forecaster.predict(known, examples.cases)
     if not (np.isfinite(forecast.size).all() and np.isfinite(forecast.adopters.probability).all()):

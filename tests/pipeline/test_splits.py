@@ -34,8 +34,9 @@ def test_under_time_the_roles_follow_each_other_and_the_fit_ends_at_the_first_te
     first_forecast = of["test"]["posted_at"].min() + timedelta(hours=1)
     assert plan["microseconds"]["fit_end"] == first_forecast.timestamp() * 1e6
     assert of["history"]["posted_at"].max() < of["train"]["posted_at"].min() < of["validation"]["posted_at"].min()
-    assert of["validation"]["posted_at"].max() + timedelta(days=7) <= first_forecast
-    assert of["train"]["posted_at"].max() < of["test"]["posted_at"].min()
+    assert of["train"]["posted_at"].max() < of["validation"]["posted_at"].min()
+    assert of["validation"]["posted_at"].max() < of["test"]["posted_at"].min()
+    assert len(of["validation"].filter("scored", POSTED + timedelta(days=7) <= first_forecast)) > 30
     assert of["test"]["finished"].all() and len(of["later"]) and not of["later"]["finished"].any()
     assert (splits["scored"] == (splits["finished"] & (splits["observed"] >= 5))).all()
 

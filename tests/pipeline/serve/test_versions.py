@@ -66,8 +66,8 @@ def test_one_wrong_bit_or_a_missing_file_anywhere_is_refused(trained):
 
 
 def test_a_newer_format_is_refused(out):
-    (out / "models/c/manifest.json").write_text(json.dumps({"format": 2, "all else": "differs"}))
-    with pytest.raises(CassimError, match=r"is in format 2.*upgrade cassim"):
+    (out / "models/c/manifest.json").write_text(json.dumps({"format": 99, "all else": "differs"}))
+    with pytest.raises(CassimError, match=r"is in format 99.*upgrade cassim"):
         find_version(out)
 
 
