@@ -41,12 +41,15 @@ def build_definitions(
     return assemble(reading_frames(gathered), scope, inputs)
 
 
-def standalone(settings: Settings) -> Definitions:
+def standalone(settings: Settings, continues_served: bool = False) -> Definitions:
     """On its own the pipeline runs in one process, since a process for each step would import PyTorch each time."""
-    return Definitions.merge(assemble(settings, Scope()), Definitions(executor=in_process_executor))
+    definitions = assemble(settings, Scope(), continues_served=continues_served)
+    return Definitions.merge(definitions, Definitions(executor=in_process_executor))
 
 
-def assemble(settings: Settings, scope: Scope, inputs: Mapping[str, HostAsset] | None = None) -> Definitions:
+def assemble(
+    settings: Settings, scope: Scope, inputs: Mapping[str, HostAsset] | None = None, continues_served: bool = False
+) -> Definitions:
     keys = None if inputs is None else host_keys(inputs)
     copying = [host_tables_asset(scope, keys)] if keys else []
     first, *later = STAGES
@@ -62,5 +65,5 @@ def assemble(settings: Settings, scope: Scope, inputs: Mapping[str, HostAsset] |
             host_tables_sensor(settings, scope, keys) if keys else data_sensor(settings, scope),
             live_sensor(settings, scope),
         ],
-        resources={scope.resource: settings_resource(settings)},
+        resources={scope.resource: settings_resource(settings, continues_served)},
     )

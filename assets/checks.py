@@ -26,14 +26,14 @@ def gate_result(verdict: dict[str, Any], severity: AssetCheckSeverity) -> AssetC
     figures = {
         f"{name}/{key}": value for name, figure in verdict.get("figures", {}).items() for key, value in figure.items()
     }
-    return AssetCheckResult(
-        passed=not verdict["worse"], severity=severity, description=verdict["verdict"], metadata=figures
-    )
+    passed = not (verdict["worse"] or verdict.get("withheld"))
+    return AssetCheckResult(passed=passed, severity=severity, description=verdict["verdict"], metadata=figures)
 
 
 def promotion_gate(runner: Runner) -> AssetCheckResult:
-    """The candidate is not clearly worse than the previous version, on outcomes that neither has seen."""
-    return gate_result(runner.load("comparison"), ERROR)
+    """The new model may replace the served one: it is of real data, covers as much, and is not clearly worse."""
+    comparison = runner.load("comparison")
+    return gate_result(comparison, ERROR if comparison["worse"] else WARN)
 
 
 def quality_gate(runner: Runner) -> AssetCheckResult:
@@ -69,27 +69,28 @@ def profile_staleness(runner: Runner) -> AssetCheckResult:
 
 
 def asset_checks(scope: Scope) -> list[AssetChecksDefinition]:
-    def define(
-        check: Callable[[Runner], AssetCheckResult], table: str, *also: str, blocking: bool = False
-    ) -> AssetChecksDefinition:
+    """They only report: the `served_model` stage enforces the gates, so that these hold without the checks too."""
+
+    def define(check: Callable[[Runner], AssetCheckResult], table: str, *also: str) -> AssetChecksDefinition:
         @asset_check(
             asset=scope.key(table),
             name=check.__name__,
             description=check.__doc__,
             additional_deps=list(map(scope.key, also)),
-            blocking=blocking,
             required_resource_keys={scope.resource},
         )
         def evaluate(context: AssetCheckExecutionContext) -> AssetCheckResult:
             with plain_failures():
-                return check(scope.runner(context))
+                result = check(scope.runner(context))
+            if not result.passed:
+                context.log.warning(result.description)
+            return result
 
         return evaluate
 
     return [
-        define(promotion_gate, "comparison", blocking=True),
-        # On `comparison`, because blocking `metrics` would withhold the report that explains the failure.
-        define(quality_gate, "comparison", "metrics", blocking=True),
+        define(promotion_gate, "comparison"),
+        define(quality_gate, "comparison", "metrics"),
         define(profile_coverage, "profiles"),
         define(profile_staleness, "served_model", "collection"),
     ]

@@ -6,20 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from dagster import AssetCheckSeverity, AssetKey, DagsterEventType, DagsterInstance, Failure
-from dagster._core.errors import DagsterAssetCheckFailedError, DagsterResourceFunctionError
+from dagster import AssetKey, DagsterInstance, Failure
+from dagster._core.errors import DagsterResourceFunctionError
 
 from cassim.assets.build import standalone
 from cassim.assets.logs import NO_TELEMETRY, QUIET
 from cassim.model.errors import CassimError
+from cassim.model.progress import log
 from cassim.model.remote import locate
 from cassim.pipeline.frames import Data, Frames, reading_frames
 from cassim.pipeline.run import store
 from cassim.pipeline.run.runner import Runner
-from cassim.pipeline.run.stages import PRODUCER
 from cassim.pipeline.settings import Settings, gather
-
-GATED = ("comparison", "served_model")
 
 
 @dataclass(frozen=True)
@@ -73,22 +71,13 @@ def materialize(settings: Settings, tables: Sequence[str] | None = None) -> Run:
     selection = [AssetKey(table) for table in tables] if tables else None
     with DagsterInstance.ephemeral(settings=NO_TELEMETRY) as instance:
         try:
-            job.execute_in_process(QUIET, instance, asset_selection=selection)
-        except DagsterAssetCheckFailedError:
-            if tables is None:  # the failure cut the run short, and the report is what explains it
-                materialize(settings, [table for table in PRODUCER if table not in GATED])
-            raise CassimError(failed_gate(instance)) from None
+            result = job.execute_in_process(QUIET, instance, asset_selection=selection)
         except (Failure, DagsterResourceFunctionError) as error:
             failure = error if isinstance(error, Failure) else error.user_exception
             if not isinstance(failure, Failure):
                 raise
             raise CassimError(failure.description) from None
+    for check in result.get_asset_check_evaluations():
+        if not check.passed:
+            log.warning("Warning: %s", check.description)
     return Run(locate(settings.out))
-
-
-def failed_gate(instance: DagsterInstance) -> str | None:
-    """What the check that stopped the instance's only run said."""
-    (run_id,) = instance.get_run_ids()
-    entries = instance.all_logs(run_id, DagsterEventType.ASSET_CHECK_EVALUATION)
-    checks = (entry.get_dagster_event().asset_check_evaluation_data for entry in entries)
-    return next(each.description for each in checks if not each.passed and each.severity == AssetCheckSeverity.ERROR)

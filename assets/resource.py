@@ -14,7 +14,11 @@ from pydantic import Field, create_model
 from cassim.model.errors import CassimError
 from cassim.model.remote import storage_errors
 from cassim.pipeline.run.runner import Runner
+from cassim.pipeline.serve.retraining import NothingNew, continue_served, plan_retraining
 from cassim.pipeline.settings import Settings, check
+
+RETRAINING_TAG = "cassim/retraining"
+SETTLED_TAG, SETTLED_FOR_TAG = ".dagster/cassim_settings", ".dagster/cassim_settings_for"  # the UI hides this prefix
 
 
 @contextmanager
@@ -28,25 +32,47 @@ def plain_failures() -> Iterator[None]:
         raise Failure(f"Cannot read or write a file: {error}.") from None
 
 
-class RunnerResource(ConfigurableResource):
-    """Gives each run a `Runner`, and keeps other runs out of its output folder until it ends."""
+def settings_resource(given: Settings, continues_served: bool) -> ConfigurableResource:
+    """Gives each run a `Runner`, and keeps other runs out of its output folder until it ends.
 
-    def create_resource(self, context: InitResourceContext) -> Runner:
-        return Runner(check(Settings, {name: getattr(self, name) for name in Settings.model_fields}))
+    The fields' defaults are the settings as they are now, so that a run which names only some of them keeps the rest.
+    """
+    shown = continue_served(given) if continues_served else given
 
-    @contextmanager
-    def yield_for_execution(self, context: InitResourceContext) -> Iterator[Runner]:
-        with ExitStack() as held:
-            with plain_failures():
-                runner = self.create_resource(context)
-                held.enter_context(runner.alone())
-            yield runner
+    def settle(config: dict[str, Any], is_retraining: bool) -> Settings:
+        """What is served may have changed since the defaults were shown, so only the differences count as given."""
+        changed = {name: value for name, value in config.items() if value != getattr(shown, name)}
+        asked = check(Settings, given.model_dump(exclude_unset=True) | changed)
+        if is_retraining and asked.previous is None:  # launched by hand, since the schedule plans its own runs
+            return plan_retraining(asked)
+        return continue_served(asked) if continues_served or is_retraining else asked
 
+    class RunnerResource(ConfigurableResource):
+        def create_resource(self, context: InitResourceContext) -> Runner:
+            assert context.instance and context.run
+            # Kept with the run, since its steps may be in other processes, and its last one changes what is served.
+            tags = (context.instance.get_run_by_id(context.run.run_id) or context.run).tags
+            if SETTLED_TAG in tags and tags.get(SETTLED_FOR_TAG) == context.run.run_id:
+                return Runner(Settings.model_validate_json(tags[SETTLED_TAG]))
+            settings = settle({name: getattr(self, name) for name in Settings.model_fields}, RETRAINING_TAG in tags)
+            settled = {SETTLED_TAG: settings.model_dump_json(), SETTLED_FOR_TAG: context.run.run_id}
+            context.instance.add_run_tags(context.run.run_id, settled)
+            return Runner(settings)
 
-def settings_resource(settings: Settings) -> ConfigurableResource:
-    """The settings are the fields' defaults, so that a run which names only some of them keeps the rest."""
+        @contextmanager
+        def yield_for_execution(self, context: InitResourceContext) -> Iterator[Runner | NothingNew]:
+            with ExitStack() as held:
+                try:
+                    with plain_failures():
+                        runner = self.create_resource(context)
+                        held.enter_context(runner.alone())
+                except NothingNew as reason:
+                    yield reason
+                else:
+                    yield runner
+
     fields: dict[str, Any] = {
-        name: (field.annotation, Field(getattr(settings, name), description=field.description))
+        name: (field.annotation, Field(getattr(shown, name), description=field.description))
         for name, field in Settings.model_fields.items()
     }
     return create_model("CassimSettings", __base__=RunnerResource, **fields)()

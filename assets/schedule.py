@@ -10,7 +10,7 @@ from dagster import (
     schedule,
 )
 
-from cassim.assets.resource import plain_failures
+from cassim.assets.resource import RETRAINING_TAG, plain_failures
 from cassim.assets.scope import Scope
 from cassim.pipeline.run.stages import PRODUCER
 from cassim.pipeline.serve.retraining import NO_DATA, NothingNew, continue_served, plan_retraining
@@ -18,9 +18,11 @@ from cassim.pipeline.settings import Settings
 
 
 def retraining_schedule(settings: Settings, scope: Scope) -> ScheduleDefinition:
+    tags = scope.queue("assets") | {RETRAINING_TAG: "true"}
+
     @schedule(
         name=scope.name("quarterly_retraining"),
-        job=define_asset_job(scope.name("retrain"), scope.assets(*PRODUCER), run_tags=scope.queue("assets")),
+        job=define_asset_job(scope.name("retrain"), scope.assets(*PRODUCER), run_tags=tags),
         cron_schedule="0 0 1 1,4,7,10 *",
         execution_timezone="UTC",
         default_status=DefaultScheduleStatus.RUNNING,

@@ -77,12 +77,18 @@ def data_sensor(settings: Settings, scope: Scope) -> SensorDefinition:
             current = continue_served(settings)
         if current.data is None and not settings.allow_simulated:
             return SkipReason(NO_DATA)
-        settled = newly_settled(context, {"data": [locate(current.data)] if current.data else []}, settings.settle)
+        settled = newly_settled(context, {"data": [locate(current.data)] if current.data else []}, current.settle)
         if not settled:
             return SkipReason(f"{current.data or 'The simulated data'} has no new files that are wholly written.")
         return RunRequest(settled["data"], scope.run_config(current))
 
     return new_data
+
+
+def watching(given: Settings) -> Settings:
+    """The live folder may be named by the served version. How to read it is left to the forecast."""
+    current = continue_served(given)
+    return given.model_copy(update={name: getattr(current, name) for name in ("live", "age", "settle")})
 
 
 def forecast_job(settings: Settings, scope: Scope) -> JobDefinition:
@@ -91,7 +97,8 @@ def forecast_job(settings: Settings, scope: Scope) -> JobDefinition:
     @op(name=scope.name("forecast"), config_schema={"drop": str})
     def forecast(context: OpExecutionContext) -> None:
         with plain_failures(), forwarding_logs(context.log):
-            context.log.info(f"The forecasts are in {forecast_drop(settings, context.op_config['drop'])}")
+            folder = forecast_drop(watching(settings), context.op_config["drop"])
+            context.log.info(f"The forecasts are in {folder}")
 
     @job(name=scope.name("forecast_live_file"), executor_def=in_process_executor, run_tags=scope.queue("forecasts"))
     def forecast_live_file() -> None:
@@ -101,16 +108,15 @@ def forecast_job(settings: Settings, scope: Scope) -> JobDefinition:
     return forecast_live_file
 
 
-def live_sensor(settings: Settings, scope: Scope) -> SensorDefinition:
-    @sensor(
-        name=scope.name("live_files"), job=forecast_job(settings, scope), default_status=DefaultSensorStatus.RUNNING
-    )
+def live_sensor(given: Settings, scope: Scope) -> SensorDefinition:
+    @sensor(name=scope.name("live_files"), job=forecast_job(given, scope), default_status=DefaultSensorStatus.RUNNING)
     def live_files(context: SensorEvaluationContext) -> list[RunRequest] | SkipReason:
         """Forecasts each file or subfolder that is dropped in the live folder."""
-        if settings.live is None:
-            return SkipReason("No live folder is set: give --live or CASSIM_LIVE.")
-        out = locate(settings.out)
         with plain_failures():
+            settings = watching(given)
+            if settings.live is None:
+                return SkipReason("No live folder is set: give --live or CASSIM_LIVE.")
+            out = locate(settings.out)
             served, drops = served_version(out), list_drops(locate(settings.live), out)
         if served is None:
             return SkipReason("No version is served yet.")

@@ -18,6 +18,7 @@ from cassim.assets.resource import plain_failures
 from cassim.assets.scope import Scope
 from cassim.pipeline.run.stage import Stage
 from cassim.pipeline.run.stages import STAGES
+from cassim.pipeline.serve.retraining import NothingNew
 
 
 def stage_asset(stage: Stage, scope: Scope, after: Sequence[AssetKey] = ()) -> AssetsDefinition:
@@ -45,6 +46,9 @@ def stage_asset(stage: Stage, scope: Scope, after: Sequence[AssetKey] = ()) -> A
     )
     def materialize(context: AssetExecutionContext) -> Iterator[MaterializeResult]:
         runner = scope.runner(context)
+        if isinstance(runner, NothingNew):
+            context.log.info(str(runner))
+            return
         with plain_failures(), forwarding_logs(context.log):
             computed = runner.run(stage)
         version = DataVersion(runner.fingerprint(stage))

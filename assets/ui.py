@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from dagster import DagsterInstance, DagsterRunStatus, RunsFilter
+from dagster import AssetMaterialization, DagsterInstance, DagsterRunStatus, MetadataValue, RunsFilter
 from filelock import FileLock, Timeout
 
 from cassim.assets.scope import QUEUE_TAG
@@ -19,16 +19,24 @@ from cassim.model.progress import log
 from cassim.model.remote import is_remote
 from cassim.pipeline.run.runner import Runner
 from cassim.pipeline.serve.retraining import continue_served
+from cassim.pipeline.serve.versions import describe_served
 from cassim.pipeline.settings import Settings
 
 HOST = "127.0.0.1"
 PATIENCE_SECONDS = 20  # for Dagster to stop by itself
+TICK_RETRIES = 100  # or one passing fault would cost a quarter
+UI_VARIABLE = "CASSIM_UI"  # tells the code location that `cassim ui` started it
 HEADER = "# Written by cassim ui at every start.\n"
 INSTANCE = f"""\
 telemetry:
   enabled: false
 nux:
   enabled: false
+scheduler:
+  module: dagster.core.scheduler
+  class: DagsterDaemonScheduler
+  config:
+    max_tick_retries: {TICK_RETRIES}
 concurrency:
   runs:
     tag_concurrency_limits:
@@ -41,18 +49,18 @@ concurrency:
 
 def serve_ui(given: Settings, port: int) -> None:
     """Run until Ctrl-C or SIGTERM, with the served version's settings under the given ones."""
-    settings = continue_served(given).absolute()
+    settings = continue_served(given)
     runner = Runner(settings)
     if is_remote(runner.out):
         raise CassimError("cassim ui keeps its history in a local --out: for S3, see docs/deployment.md.")
     require_free(port)
     runner.claim()
-    home = runner.out / "dagster"
+    home = runner.out.absolute() / "dagster"
     if settings.data is None:
         log.info("No data was given, so materializing uses simulated tweets.")
     try:
         with FileLock(runner.out / ".cassim.ui.lock", blocking=False):
-            write_home(home, settings)
+            write_home(home, given)
             close_interrupted_runs(home)
             log.info("Starting the UI at http://%s:%s; Ctrl-C stops it.", HOST, port)
             run_dagster(home, port)
@@ -69,8 +77,9 @@ def require_free(port: int) -> None:
         ) from None
 
 
-def write_home(home: Path, settings: Settings) -> None:
-    values = settings.model_dump(exclude_unset=True, exclude_none=True)
+def write_home(home: Path, given: Settings) -> None:
+    """Only the given settings are written: the rest come from whichever version is served when a run starts."""
+    values = given.absolute().model_dump(include={"out", *given.model_fields_set}, exclude_none=True)
     toml = "".join(f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in values.items())
     for path, text in {home / "dagster.yaml": INSTANCE, home / "settings.toml": toml}.items():
         if path.exists() and not path.read_bytes().startswith(HEADER.encode()):
@@ -87,16 +96,26 @@ def close_interrupted_runs(home: Path) -> None:
             instance.report_run_failed(run, "The server stopped during this run. Re-execute it, and it resumes.")
 
 
+def record_served(out: Path) -> None:
+    """Tell the UI's history what is served now."""
+    with DagsterInstance.from_config(str(out.absolute() / "dagster")) as instance:
+        metadata = {"content": MetadataValue.json(describe_served(out))}
+        instance.report_runless_asset_event(AssetMaterialization("served_model", "Rolled back.", metadata))
+
+
 def run_dagster(home: Path, port: int) -> None:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("CASSIM_")} | {
         "CASSIM_CONFIG": str(home / "settings.toml"),
         "DAGSTER_HOME": str(home),
         "DAGSTER_DISABLE_TELEMETRY": "1",
-        "DAGSTER_SCHEDULE_GRPC_TIMEOUT_SECONDS": "3600",  # the schedule reads the data if the sensor has not yet
+        # The schedule reads the data if the sensor has not yet. Dagster's proxy ignores the schedules' own limit.
+        "DAGSTER_GRPC_TIMEOUT_SECONDS": "3600",
+        "DAGSTER_GRPC_SHUTDOWN_GRACE_PERIOD": str(PATIENCE_SECONDS),  # or it would be as long
+        UI_VARIABLE: "1",
     }
     command = [sys.executable, "-m", "dagster", "dev", "--module-name", "cassim.assets.definitions"]
     command += ["--host", HOST, "--port", str(port), "--log-level", "warning"]
-    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    stops = (stop for stop in signal.Signals if stop.name in ("SIGINT", "SIGTERM", "SIGHUP"))
     for stop in stops:  # SIGINT too: a script's background job starts with it ignored, and Dagster would inherit that
         signal.signal(stop, signal.default_int_handler)
     # Started in our own folder, because Dagster imports from its working folder and reads any .env file there.

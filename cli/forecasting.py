@@ -31,7 +31,7 @@ def predict(
     config: Config = None,
     **flags: Any,
 ) -> None:
-    """Forecast the final size and the next adopters of live messages."""
+    """Forecast the final size and the next adopters of live messages, read as the training data was."""
     reading = gather(Reading, config, **flags)
     gc.disable()  # a short process that mostly imports: collecting would only slow it
 
@@ -48,7 +48,7 @@ def predict(
         explain=explain,
         audience=read_ids(audience) if audience else None,
         add_adopters=read_ids(add_adopters) if add_adopters else None,
-        **reading.model_dump(),
+        **reading.model_dump(exclude_unset=True),
     )
     forecasts.write(out)
     about = forecasts.about
@@ -59,6 +59,10 @@ def predict(
     )
     for reason, count in about["skipped"].items():
         typer.echo(f"  {count:,} rows skipped: {reason}")
+    for file in about["ignored_files"]:
+        typer.echo(f"  Ignored {file!r}, which holds no cascades")
+    for part in about["from_naive"]:
+        typer.echo(f"  {about['model']} does not forecast the {part}, so that part comes from the naive forecaster.")
     for flag, count in forecasts.sizes["flag"].drop_nulls().value_counts().sort("flag").rows():
         typer.echo(f"  {count:,} flagged: {flag}")
     if add_adopters:

@@ -24,7 +24,6 @@ def retrain(data: Data = None, config: Config = None, cluster: Cluster = None, *
     given = gather(Settings, config, data=data, **flags)
 
     from cassim.pipeline.serve.retraining import NothingNew, plan_retraining
-    from cassim.pipeline.serve.versions import read_pointer
 
     try:
         settings = plan_retraining(given)
@@ -34,16 +33,8 @@ def retrain(data: Data = None, config: Config = None, cluster: Cluster = None, *
 
     from cassim.assets.launch import launch
     from cassim.cli.results import print_results
-    from cassim.pipeline.run import store
 
-    run = launch(settings, cluster)
-    print_results(run)
-    typer.echo(store.read(run.out / "comparison.json")["verdict"])
-    name = store.read(run.out / "served_model.json")["version"]
-    if read_pointer(run.out).version == name:
-        typer.echo(f"Now serving {name}.")
-    else:
-        typer.echo(f"{name} is stored but not served; `cassim rollback {name}` would serve it.")
+    print_results(launch(settings, cluster))
 
 
 def models(out: Out = None, config: Config = None) -> None:
@@ -61,6 +52,7 @@ def models(out: Out = None, config: Config = None) -> None:
         metrics, previous = version.manifest["metrics"], version.manifest["settings"]["previous"]
         scores = [metrics["scores"][metrics["model"]].get(name) for name in ("msle", "map100")]
         notes = [states.get(version.name), "simulated data" if metrics["simulated"] else None]
+        notes.append("optimistic" if metrics["optimistic"] else None)
         figures = ["-" if score is None else f"{score:.3f}" for score in scores]
         rows.append([version.name, metrics["model"], *figures, previous or "-", ", ".join(filter(None, notes))])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -78,7 +70,12 @@ def rollback(
     """Serve an earlier version again."""
     from cassim.pipeline.serve.versions import roll_back
 
-    typer.echo(f"Now serving {roll_back(output_folder(out, config), version).name}.")
+    folder = output_folder(out, config)
+    typer.echo(f"Now serving {roll_back(folder, version).name}.")
+    if (folder / "dagster" / "dagster.yaml").exists():
+        from cassim.assets.ui import record_served
+
+        record_served(folder)
 
 
 @with_flags(Settings)

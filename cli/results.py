@@ -5,7 +5,10 @@ from rich.console import Console
 from rich.table import Table
 
 from cassim.assets.launch import Run
+from cassim.pipeline.report.answer import score_columns
+from cassim.pipeline.report.labels import optimism
 from cassim.pipeline.run import store
+from cassim.pipeline.serve.versions import read_pointer
 
 ROWS = {
     "msle": "MSLE (log2), lower is better",
@@ -26,14 +29,25 @@ def print_results(run: Run) -> None:
     for file in collection["ignored_files"]:
         console.print(f"Ignored {file!r}, which holds no cascades")
     console.print(analysis["note"] or analysis["verdict"])
-    protocol = metrics["protocol"] + (", which is optimistic" if metrics["optimistic"] else "")
+    kind = optimism(metrics["protocol"], metrics["undated_follows"]) or "protocol time"
     console.print(
         f"\n{metrics['scored_messages']['test']:,} test messages from {metrics['data']}, "
-        f"observed for {metrics['observe']} and forecast to {metrics['horizon']} (protocol {protocol})"
+        f"observed for {metrics['observe']} and forecast to {metrics['horizon']} ({kind})"
     )
-    table = Table("", *metrics["scores"], box=SIMPLE_HEAD)
+    columns = score_columns(metrics)
+    table = Table("", *columns, box=SIMPLE_HEAD)
     for name, label in ROWS.items():
-        values = (scores.get(name) for scores in metrics["scores"].values())
+        values = (scores.get(name) for scores in columns.values())
         table.add_row(label, *("-" if value is None else f"{value:.3f}" for value in values))
     console.print(table)
+    if metrics["undated_follows"]:
+        console.print("The follows may have come after the shares: --graph-date says when they were collected.")
     console.print(f"Tables, report.html and the model are in {run.out}", soft_wrap=True)
+    comparison = store.read(run.out / "comparison.json")
+    name = comparison["candidate"]
+    if comparison["served"] not in (None, name) and not comparison["withheld"]:
+        console.print(comparison["verdict"], soft_wrap=True)
+    if read_pointer(run.out).version == name:
+        console.print(f"Now serving {name}.")
+    else:
+        console.print(f"{name} is stored but not served; `cassim rollback {name}` would serve it.", soft_wrap=True)

@@ -1,5 +1,6 @@
 """Scoring the trained model on the test messages, always beside the naive forecaster."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from cassim.model.options import Options
 from cassim.model.ragged import Array, row_of
 from cassim.model.storage import world_from_arrays
 from cassim.model.world import World
+from cassim.pipeline.graph import graph_arrays, has_undated_follows
 from cassim.pipeline.splits import with_role
 from cassim.pipeline.training import before_test, fit_forecaster
 
@@ -34,6 +36,7 @@ def evaluate(
     splits: pl.DataFrame,
     plan: dict[str, Any],
     collection: dict[str, Any],
+    social_graph: pl.LazyFrame,
     trained_model: Arrays,
     *,
     model: str,
@@ -69,19 +72,32 @@ def evaluate(
             figures[name]["known_outside_frontier"] = known_outside_frontier(known, forecast, examples)
 
     scores = pl.concat(tables, how="diagonal").select(*DESCRIPTIVE, pl.exclude(DESCRIPTIVE))
+    undated = has_undated_follows(social_graph)
     summary = {
         "data": collection["source"],
         "simulated": collection["simulated"],
         "model": model,
         **{name: plan[name] for name in ("protocol", "observe", "horizon", "min_observed")},
-        "optimistic": plan["protocol"] != "time",
+        "optimistic": plan["protocol"] != "time" or undated,
+        "undated_follows": undated,
         "log_base": 2,
         "threshold": threshold,
         "scored_messages": dict(splits.filter("scored")["role"].value_counts().sort("role").rows()),
         "scores": figures,
         "against_naive": compare(*(scores.filter("scored", model=name) for name in (model, "naive"))),
     }
+    if undated:
+        graphs = graph_arrays(social_graph.filter(~pl.col("undated")), known.history.users, len(known.profiles.ends))
+        blind = score_forecaster(
+            forecasters[model], replace(known, graphs=graphs), examples.take(np.flatnonzero(scored))
+        )
+        summary["without_undated_follows"] = blind.mean().row(0, named=True)
     return Evaluation(scores, pl.concat(deciles, how="vertical_relaxed"), summary)
+
+
+def score_forecaster(forecaster: Forecaster, world: World, examples: Examples) -> pl.DataFrame:
+    forecast = forecaster.predict(world, examples.cases)
+    return pl.DataFrame(metrics.score(forecast, examples, forecaster.predicts), nan_to_null=True)
 
 
 def held_out_messages(splits: pl.DataFrame, seed: int) -> Array:
@@ -92,9 +108,11 @@ def held_out_messages(splits: pl.DataFrame, seed: int) -> Array:
 
 
 def usual_threshold(known: World, splits: pl.DataFrame) -> int:
-    """The size that one in twenty training messages reaches."""
+    """The size that one in twenty of the shared training messages reaches. One share is never a take-off."""
     messages = known.finished(with_role(splits, "train", "validation"))
-    return max(2, int(np.quantile(known.history.cascades.sizes_at(messages, known.windows(messages)), 0.95)))
+    sizes = known.history.cascades.sizes_at(messages, known.windows(messages))
+    shared = sizes[sizes > 1]
+    return max(3, int(np.quantile(shared, 0.95))) if len(shared) else 3
 
 
 def score_table(forecaster: Forecaster, forecast: Forecast, examples: Examples, threshold: int) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """The social graph: the given follows, or edges derived from who adopts after whom."""
 
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 from cassim.model.cascades import FOREVER
 from cassim.model.graph import Graph, build_graph
 from cassim.pipeline.cascades import index_follows
+from cassim.pipeline.collection import Collection
 from cassim.pipeline.splits import list_views
 from cassim.pipeline.tables import TIME
 
@@ -23,21 +25,28 @@ def build_social_graph(
     cascades: pl.DataFrame,
     splits: pl.DataFrame,
     plan: dict[str, Any],
+    collection: dict[str, Any],
     *,
     graph: str,
+    graph_date: datetime | None,
 ) -> pl.DataFrame:
-    """Distinct edges, oldest first. `known_at` is null for an edge that was always known.
+    """Distinct edges, oldest first. `known_at` is null for an edge that counts as always known.
 
+    `undated` marks the follows that do so for want of a date, and that may really have come after the shares.
     Where each fold has its own derived edges, `view` says whose they are, and is otherwise 0.
     """
     given = distinct_edges(follows.head(0) if graph == "derived" else follows, users)
-    given = given.with_columns(derived=False)
+    if graph_date and graph_date > Collection.from_dict(collection).start:
+        given = oldest_first(given.with_columns(pl.col("known_at").fill_null(pl.lit(graph_date, TIME))))
+    has_no_date = graph_date is None and not collection["simulated"]  # simulated follows precede all shares
+    given = given.with_columns(derived=False, undated=pl.col("known_at").is_null() & has_no_date)
     adoptions = cascades.with_columns(
         time=posts["posted_at"].gather(cascades["message"]) + pl.duration(microseconds="delay")
     )
-    known = adoptions.filter(pl.col("time").dt.epoch("us") <= plan["microseconds"]["fit_end"])
+    fit_end = plan["microseconds"]["fit_end"]
+    known = adoptions.filter(pl.col("time").dt.epoch("us") <= fit_end)
     follows_anyone = np.zeros(len(users), bool)
-    follows_anyone[given["follower"].to_numpy()] = True
+    follows_anyone[given.remove(pl.col("known_at").dt.epoch("us") > fit_end)["follower"].to_numpy()] = True
     if graph == "given" or (graph == "auto" and follows_anyone[known["user"].to_numpy()].mean() >= MIN_FOLLOW_COVERAGE):
         return given.with_columns(view=pl.lit(0, pl.Int8))
 
@@ -50,9 +59,9 @@ def build_social_graph(
             for mask in list_views(splits, plan)
         ]
     return pl.concat(
-        oldest_first(pl.concat([given, derived.with_columns(derived=True)], how="vertical_relaxed")).with_columns(
-            view=pl.lit(view, pl.Int8)
-        )
+        oldest_first(
+            pl.concat([given, derived.with_columns(derived=True, undated=False)], how="vertical_relaxed")
+        ).with_columns(view=pl.lit(view, pl.Int8))
         for view, derived in enumerate(views)
     )
 
@@ -92,6 +101,10 @@ def derive_edges(adoptions: pl.DataFrame) -> pl.DataFrame:
         .filter(*(pl.col(end) == pl.col(end).shift(SUCCESSIONS - 1) for end in ("follower", "followee")))
     )
     return pl.concat([edges(parent), successions])
+
+
+def has_undated_follows(social_graph: pl.LazyFrame) -> bool:
+    return social_graph.select(pl.col("undated").any()).collect(engine="streaming").item()
 
 
 def latest_view(social_graph: pl.LazyFrame) -> pl.LazyFrame:

@@ -44,14 +44,14 @@ class Checked(BaseModel):
             raise ValueError(f"choose from {', '.join(choices)}")
         return value
 
-    @field_validator("observe", "horizon", "profile_window", "settle", check_fields=False)
+    @field_validator("observe", "horizon", "profile_window", "settle", "age", check_fields=False)
     @classmethod
     def is_a_duration(cls, value: str | None) -> str | None:
         if value is not None:
             parse_duration(value)
         return value
 
-    @field_validator("start", "as_of", "compare_at", mode="before", check_fields=False)
+    @field_validator("start", "as_of", "compare_at", "graph_date", mode="before", check_fields=False)
     @classmethod
     def is_a_time(cls, value: Any) -> str | None:
         return None if value is None else parse_time(str(value)).isoformat()
@@ -82,10 +82,13 @@ class Settings(Collecting):
     observe: str | None = setting(None, "How long a message is watched before its forecast; by default suits the data.")
     horizon: str | None = setting(None, "The age at which its size is final; by default suits the data.")
     protocol: str = setting("time", "How messages are split; only `time` is a true forecast.")
-    min_observed: int = setting(5, "Messages are scored from this many observed users up.", ge=1)
+    min_observed: int | None = setting(
+        None, "Score messages from this observed size up; 5 where enough reach it.", ge=1
+    )
     min_size: int = setting(15, "Under the `paper` protocol, keep cascades that end above this size.", ge=0)
     connected: bool = setting(True, "Under the `paper` protocol, keep only the follow graph's largest component.")
     graph: str = setting("auto", "Use the given follows, edges derived from shares, or both.")
+    graph_date: str | None = setting(None, "When the follows that have no date of their own were collected.")
     profile_window: str | None = setting(None, "The history in one profile snapshot; 90d where that suits the data.")
 
     encoder: str = setting(
@@ -100,7 +103,9 @@ class Settings(Collecting):
     compare_at: str | None = setting(None, "The topic analysis compares the periods on either side of this time.")
 
     model: str = setting("cassim-plus", "The forecaster.")
-    threshold: int | None = setting(None, "The size that counts as taking off; by default what 1 in 20 reaches.", ge=2)
+    threshold: int | None = setting(
+        None, "The size that counts as taking off; by default what 1 in 20 shared messages reaches.", ge=2
+    )
     budget: int = setting(DEFAULTS.budget, "Users in each frontier, beyond the early adopters.", ge=1, le=10**9)
     layers: int = setting(DEFAULTS.layers, "Generations of simulated spread.", ge=1, le=16)
     hidden: int = setting(DEFAULTS.hidden, "The width of hidden layers.", ge=2, le=1024)
@@ -119,6 +124,7 @@ class Settings(Collecting):
     quality_gate: bool = setting(False, "Fail, and serve nothing new, if the model is worse than the naive forecaster.")
 
     live: str | None = setting(None, "A folder that the UI's sensor watches, to forecast each file dropped there.")
+    age: str | None = setting(None, "The age at which the live sensor cuts every message, as `predict --age` does.")
     settle: str = setting("1m", "How long a file must stay unchanged before a sensor acts on it.")
     allow_simulated: bool = setting(False, "Let retraining and the sensors work from simulated data.")
 

@@ -21,6 +21,8 @@ HISTORY_SHARE = 0.1  # at most this share of the scored messages feeds history o
 FOLDS = 4
 TEST_FOLD = FOLDS  # folds 0 to 3 hold the training messages; a last view, for live messages, hides none
 MAX_SNAPSHOTS = 400
+USUAL_MIN_OBSERVED = 5
+SCORED_SHARE, PLENTY_SCORED = 0.01, 1000  # of the finished messages, the fewest to score by default
 
 
 class Splits(NamedTuple):
@@ -37,7 +39,7 @@ def split_messages(
     observe: str | None,
     horizon: str | None,
     profile_window: str | None,
-    min_observed: int,
+    min_observed: int | None,
     min_size: int,
     seed: int,
 ) -> Splits:
@@ -66,6 +68,7 @@ def split_messages(
         raise CassimError(
             f"No cascade has finished: the data spans {length} and --horizon is {horizon}. Shorten --horizon."
         )
+    min_observed = min_observed or suit_min_observed(observed[finished])
     wanted = (
         f"more than {min_size} adopters in the end"
         if protocol == "paper"
@@ -119,6 +122,12 @@ def split_messages(
         },
     }
     return Splits(splits, plan)
+
+
+def suit_min_observed(observed: Array) -> int:
+    """The usual size, or in a stream of small posts the largest that enough of them reach."""
+    enough = np.clip(SCORED_SHARE * len(observed), 2 * MIN_TRAIN, PLENTY_SCORED)
+    return max(size for size in range(1, USUAL_MIN_OBSERVED + 1) if size == 1 or (observed >= size).sum() >= enough)
 
 
 def suit_profile_window(span: int, horizon: int) -> int:

@@ -72,7 +72,7 @@ def live_messages():
 def forecast(folder):
     """The version's name, and its forecasts of some fixed messages in a form that `==` compares exactly."""
     found = Predictor(folder, device="cpu").predict(live_messages(), age="1h")
-    return found.about["version"], (found.sizes.rows(), found.adopters.rows())
+    return found.about["version"], (found.sizes.drop("version").rows(), found.adopters.drop("version").rows())
 
 
 def start(function, *arguments):

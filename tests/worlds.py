@@ -52,7 +52,8 @@ def prepare(posts, shares, follows, embeddings, protocol="time", as_of=None):
         posts, cascades, found.collection, protocol=protocol, observe="1h", horizon="7d", profile_window=None,
         min_observed=5, min_size=15, seed=0,
     )  # fmt: skip
-    graph = build_social_graph(posts, found.follows, users, cascades, splits, plan, graph="auto").lazy()
+    tables = (posts, found.follows, users, cascades, splits, plan, found.collection | {"simulated": True})
+    graph = build_social_graph(*tables, graph="auto", graph_date=None).lazy()
     space = fit_text_space(embeddings, splits, encoder="made-up", seed=0, previous=None)
     tables = (posts, users, cascades, splits, plan, graph, embeddings, space)
     world = world_from_arrays(build_world(*tables, *pretrain_profiles(*tables, seed=0, previous=None)))

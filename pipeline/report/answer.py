@@ -13,6 +13,11 @@ class Answer(NamedTuple):
     details: list[str]
 
 
+def score_columns(metrics: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    hidden = {"undated follows hidden": metrics["without_undated_follows"]} if metrics["undated_follows"] else {}
+    return metrics["scores"] | hidden
+
+
 def answer(metrics: dict[str, Any]) -> Answer:
     """Better and worse are said only where the whole 95% interval of the difference is on that side."""
     model, scores = metrics["model"], metrics["scores"]

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from cassim.model.arrays import Arrays
-from cassim.pipeline.report.labels import name_source
+from cassim.pipeline.report.labels import name_source, optimism
 
 FOLDER = "figures"
 Figures = dict[str, dict[str, Any]]  # by name: title, caption, svg, and the users and messages that it names
@@ -105,7 +105,7 @@ def draw_results(
     return canvas.save_figures(
         out / FOLDER,
         fingerprint,
-        name_source(metrics["data"], metrics["protocol"]),
+        name_source(metrics["data"], optimism(metrics["protocol"], metrics["undated_follows"])),
         forecast_and_outcome=lambda: forecast_figures.forecast_and_outcome(test_scores, metrics, seed),
         example_cascades=lambda: forecast_figures.example_cascades(test_scores, metrics, cascades, splits, plan),
         error_by_size=lambda: score_figures.error_by_size(metrics),

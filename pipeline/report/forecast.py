@@ -23,4 +23,6 @@ def forecast_page(sizes: pl.DataFrame, adopters: pl.DataFrame, posts: pl.DataFra
     shown = growing.join(posts.select("message_id", "text"), on="message_id", maintain_order="left").join(
         likeliest, on="message_id", how="left", maintain_order="left"
     )
-    return render("forecast.html", messages=shown.to_dicts(), total=len(sizes), about=about)
+    return render(
+        "forecast.html", messages=shown.to_dicts(), total=len(sizes), latest=sizes["forecast_at"].max(), about=about
+    )

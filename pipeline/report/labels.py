@@ -47,7 +47,12 @@ def name_topics(topics: pl.DataFrame) -> dict[int, str]:
     }
 
 
-def name_source(source: str, protocol: str = "time") -> str:
+def optimism(protocol: str, undated_follows: bool) -> str | None:
+    """Why the scores are not those of a true forecast."""
+    reasons = [f"protocol {protocol}"] * (protocol != "time") + ["undated follows"] * undated_follows
+    return f"optimistic: {', '.join(reasons)}" if reasons else None
+
+
+def name_source(source: str, caveat: str | None = None) -> str:
     """The line at the foot of a figure, which goes wherever the figure goes."""
-    caveat = "" if protocol == "time" else f" · protocol {protocol}, which is optimistic"
-    return f"From {shorten(source, 80)}{caveat}"
+    return f"From {shorten(source, 80)}" + (f" · {caveat}" if caveat else "")

@@ -82,16 +82,16 @@ def describe_splits(splits: pl.DataFrame, plan: dict[str, Any], min_size: int) -
 
 
 def describe_edges(social_graph: pl.LazyFrame, protocol: str, has_parents: bool) -> str:
-    counts = social_graph.group_by("view", "derived").agg(pl.len(), pl.count("known_at")).collect(engine="streaming")
+    counts = social_graph.group_by("view", "derived").agg(pl.len(), pl.sum("undated")).collect(engine="streaming")
     latest = counts.filter(pl.col("view") == pl.col("view").max())
     edges: Mapping[bool, list[int]] = {derived: rest for _, derived, *rest in latest.rows()}
     if not edges:
         return "The social graph has no edges: none were used from the data, and none were derived."
     sentences = []
     if False in edges:
-        given, dated = edges[False]
-        dates = f"{dated:,} of them dated" if dated else "all undated and so taken to have always existed"
-        sentences.append(f"{given:,} follow edges came with the data, {dates}.")
+        given, undated = edges[False]
+        caveat = f", {undated:,} of them undated and so taken to have always existed, which is optimistic"
+        sentences.append(f"{given:,} follow edges came with the data{caveat if undated else ''}.")
     if True in edges:
         parents = "anyone they shared from, and " if has_parents else ""
         sentences.append(

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from cassim.pipeline.report import methods
-from cassim.pipeline.report.answer import answer
+from cassim.pipeline.report.answer import answer, score_columns
 from cassim.pipeline.report.drawing import Figures
 from cassim.pipeline.report.pages import render
 
@@ -47,6 +47,7 @@ def write_report(
         "report.html",
         answer=answer(metrics),
         metrics=metrics,
+        columns=score_columns(metrics),
         collection=collection,
         analysis=analysis,
         topics=list_topics(topics, posts),

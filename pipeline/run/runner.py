@@ -15,7 +15,7 @@ from cassim.model.files import file_states, is_within, remove_folder
 from cassim.model.progress import log
 from cassim.model.remote import locate
 from cassim.pipeline.collection import Collection
-from cassim.pipeline.durations import parse_time
+from cassim.pipeline.durations import in_utc, parse_time
 from cassim.pipeline.frames import FRAMES, Frames, save_frames
 from cassim.pipeline.privacy.forgotten import Forgotten
 from cassim.pipeline.privacy.pseudonyms import Key, find_key
@@ -40,6 +40,7 @@ class Runner:
         self.out = locate(settings.out)
         self.home = home or self.out
         self.fingerprints: dict[str, str] = {}
+        self.checked: set[Path] = set()
 
     @cached_property
     def sources(self) -> list[Path]:
@@ -121,6 +122,8 @@ class Runner:
                 return settings.connected and settings.protocol == "paper"
             case "split_at":
                 return settings.compare_at and parse_time(settings.compare_at)
+            case "graph_date":
+                return settings.graph_date and in_utc(parse_time(settings.graph_date), settings.timezone)
         return getattr(settings, name)
 
     @cached_property
@@ -133,13 +136,20 @@ class Runner:
         return version
 
     def is_current(self, stage: Stage) -> bool:
-        stamped = all(store.stamp_of(self.out / file) == self.fingerprint(stage) for file in stage.files)
-        return stamped and all((self.out / path).exists() for path in stage.leaves)
+        return not any(map(self.problem_with, stage.outputs)) and stage.holds(self.out)
+
+    def problem_with(self, table: str) -> str | None:
+        path = self.path(table)
+        stamp = store.stamp_of(path)
+        if stamp != self.fingerprint(PRODUCER[table]):
+            return "is missing or damaged" if stamp is None else "was made from other data, settings or code"
+        if path not in self.checked and not store.is_whole(path):
+            return "is damaged"
+        self.checked.add(path)
+        return None
 
     def load(self, table: str, lazy: bool = False) -> Any:
-        stamp = store.stamp_of(self.path(table))
-        if stamp != self.fingerprint(PRODUCER[table]):
-            problem = "is missing" if stamp is None else "was made from other data, settings or code"
+        if problem := self.problem_with(table):
             raise CassimError(f"{self.path(table)} {problem}: materialize `{table}` and what is upstream of it too.")
         return store.read(self.path(table), lazy)
 
@@ -153,8 +163,11 @@ class Runner:
         with self.alone():
             if self.is_current(stage):
                 return False
-            for file in stage.files:
-                store.refuse_foreign(self.out / file)
+            for path in map(self.path, stage.outputs):
+                if store.is_damaged(path):
+                    log.warning("%s is damaged, and is made again.", path)
+                    path.unlink()
+                store.refuse_foreign(path)
             log.info("Making %s.", ", ".join(stage.outputs))
             tables = [self.load(table, lazy) for table, lazy in stage.inputs.items()]
             result = stage.function(*tables, **{name: self.argument(name, stage) for name in stage.settings})

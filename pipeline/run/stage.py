@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import polars as pl
@@ -19,7 +19,7 @@ class Stage:
     group: str
     function: Callable[..., Any]
     files: dict[str, str]  # each file that it writes, and what that holds
-    leaves: tuple[str, ...] = ()  # further paths in the output folder without which it must run again
+    holds: Callable[[Path], bool] = lambda out: True  # for a result that also depends on what is served
 
     @property
     def name(self) -> str:

@@ -13,9 +13,9 @@ from cassim.pipeline.profiles import pretrain_profiles
 from cassim.pipeline.report import drawing
 from cassim.pipeline.report.report import write_report
 from cassim.pipeline.run.stage import Stage
-from cassim.pipeline.serve.gates import compare_with_previous
-from cassim.pipeline.serve.release import release
-from cassim.pipeline.serve.versions import POINTER, Version
+from cassim.pipeline.serve.gates import compare_with_served, comparison_holds
+from cassim.pipeline.serve.release import release, release_holds
+from cassim.pipeline.serve.versions import Version
 from cassim.pipeline.sources import find_raw_data, read_raw_data
 from cassim.pipeline.splits import split_messages
 from cassim.pipeline.text.embed import embed
@@ -125,12 +125,17 @@ STAGES = (
     Stage("report", drawing.draw_training, {"figures/training_figures.json": "The training curves."}),
     Stage("report", drawing.draw_results, {"figures/result_figures.json": "Forecasts, errors and calibration."}),
     Stage("report", write_report, {"report.html": "The answer, every figure and the methods, on one page."}),
-    Stage("results", compare_with_previous, {"comparison.json": "How a retrained model does against the served one."}),
+    Stage(
+        "results",
+        compare_with_served,
+        {"comparison.json": "Whether the new model may replace the served one."},
+        comparison_holds,
+    ),
     Stage(
         "results",
         release,
-        {"served_model.json": "The version that was refitted on everything and promoted."},
-        leaves=(f"models/{POINTER}",),
+        {"served_model.json": "The version that forecasts come from."},
+        release_holds,
     ),
 )
 PRODUCER = {table: stage for stage in STAGES for table in stage.outputs}

@@ -1,13 +1,12 @@
 """Files dropped in the live folder, and their forecasts."""
 
-from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from cassim.model.errors import CassimError
 from cassim.model.files import is_within
-from cassim.model.remote import fetched, locate
+from cassim.model.remote import locate
 from cassim.pipeline.read.paths import TABLES
+from cassim.pipeline.serve.live_data import Drop
 from cassim.pipeline.serve.predictor import Predictor
 from cassim.pipeline.settings import Reading, Settings
 
@@ -28,18 +27,14 @@ def list_drops(live: Path, out: Path) -> dict[str, list[Path]]:
 
 
 def forecast_drop(settings: Settings, name: str) -> Path:
-    """Forecast a drop with the served version. Returns the folder of its forecasts."""
+    """Forecast the messages of a drop with the served version. Returns the folder of its forecasts."""
     out = locate(settings.out)
-    paths = list_drops(locate(settings.live), out).get(name) if settings.live else None
-    if not paths:
+    drops = list_drops(locate(settings.live), out) if settings.live else {}
+    others = {each: list(map(str, paths)) for each, paths in drops.items()}
+    if name not in others:
         raise CassimError(f"The live folder holds nothing called {name}: check the live setting.")
+    drop = Drop(others.pop(name), list(others.values()))
     predictor = Predictor(out, device=settings.device, embedding_cache=settings.embedding_cache)
-    with ExitStack() as stack:
-        source = paths[0]
-        if len(paths) > 1:
-            source = Path(stack.enter_context(TemporaryDirectory()))
-            for path in paths:
-                (source / path.name).symlink_to(fetched(path).resolve())
-        forecasts = predictor.predict(source, **settings.model_dump(include=set(Reading.model_fields)))
-    forecasts.write(out / "forecasts" / name)
+    reading = settings.model_dump(include=set(Reading.model_fields), exclude_unset=True)
+    predictor.predict(drop, age=settings.age, **reading).write(out / "forecasts" / name)
     return out / "forecasts" / name

@@ -1,5 +1,6 @@
-"""Whether a candidate may be served: how it does against the previous version, and against the naive forecaster."""
+"""Whether a candidate may be served: how it does against the served version, and against the naive forecaster."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,61 +9,132 @@ import polars as pl
 
 from cassim.model.arrays import Arrays
 from cassim.model.cascades import Examples
-from cassim.model.forecaster import Forecaster, forecaster_class
-from cassim.model.metrics import score
+from cassim.model.forecaster import forecaster_class
 from cassim.model.options import Options
 from cassim.model.storage import world_from_arrays
 from cassim.model.world import World
-from cassim.pipeline.evaluation import compare
-from cassim.pipeline.serve.versions import Version
+from cassim.pipeline.collection import Collection
+from cassim.pipeline.evaluation import compare, score_forecaster
+from cassim.pipeline.run import store
+from cassim.pipeline.serve.versions import Pointer, Version, list_versions, read_pointer, whole_version
+from cassim.pipeline.settings import Settings
 from cassim.pipeline.text.embed import encoder_identity
 from cassim.pipeline.text.space import embed_in_space
 from cassim.pipeline.training import before_test
 
 MIN_COMPARED = 10
+MIN_COVERAGE = 0.9
+ON_PURPOSE = re.compile("excluded|deleted|private")  # among the reasons for skipping a row
 CLEARLY_WORSE = 0.1  # by more than this share, with the whole bootstrap interval on the worse side
 WORSE_WHEN = {"msle": 1, "map100": -1}  # the sign of a difference for the worse
 
 
-def compare_with_previous(
+def compare_with_served(
     posts: pl.DataFrame,
     users: pl.DataFrame,
     splits: pl.DataFrame,
     plan: dict[str, Any],
+    collection: dict[str, Any],
     world: Arrays,
     trained_model: Arrays,
+    metrics: dict[str, Any],
+    topics: pl.LazyFrame,  # a version holds them, so they are part of its name
     *,
     model: str,
     options: Options,
     previous: Version | None,
-    encoder: str,
+    serve: bool,
+    settings: Settings,
     cache: Path,
+    fingerprint: str,
+    out: Path,
 ) -> dict[str, Any]:
-    """Score the candidate and the previous version on the test messages posted after all that the previous knows."""
-    if previous is None:
-        return {"worse": False, "verdict": "There is no previous version to compare with."}
-    everything, task = world_from_arrays(world), previous.world.task
-    if task.horizon != everything.task.horizon:
-        return {"worse": False, "verdict": f"Not compared: {previous.name} forecasts another horizon."}
+    """The one promotion rule. A candidate that is `worse` fails its run; one that is `withheld` is only stored."""
+    everything, pointer = world_from_arrays(world), read_pointer(out)
+    as_of = Collection.from_dict(collection).end
+    name = f"{as_of:%Y-%m-%d}-{fingerprint[:8]}"
+    result = {"candidate": name, "served": pointer.version, "worse": False, "withheld": False}
+    served = None if pointer.version == name else opened_version(out, pointer.version)
+    is_replay = bool(served and settings.as_of and as_of < served.as_of)
+    if reason := reason_to_withhold(name, metrics, served, pointer, previous, is_replay):
+        result |= {"withheld": True, "verdict": f"{name} is not served, because {reason}."}
+        if not is_replay:
+            return result
+
+    rival = previous if is_replay else served and whole_version(out, served.name)
+    if rival is None or (is_trial(rival.manifest["metrics"]) and not is_trial(metrics)):
+        return {"verdict": "There is no version to compare with."} | result
+    is_same_data = previous is not None or rival.manifest["settings"]["data"] == settings.absolute().data
+    if serve and is_same_data and (kept := coverage(rival, everything, splits, collection)) < MIN_COVERAGE:
+        verdict = (
+            f"The data holds only {kept:.0%} of the posts and shares that {rival.name} knew, so nothing new is served: "
+            "put the older files back, or store a version with --no-serve and name it to `cassim rollback`."
+        )
+        return result | {"worse": True, "verdict": verdict}
+
+    task = rival.world.task
     unseen = (pl.col("role") == "test") & pl.col("scored") & (pl.col("posted_at").dt.epoch("us") > task.end)
     messages = np.flatnonzero(splits.select(unseen).to_series().to_numpy())
+    if task.horizon != everything.task.horizon:
+        return {"verdict": f"Not compared: {rival.name} forecasts another horizon."} | result
     if len(messages) < MIN_COMPARED:
-        verdict = f"Not compared: only {len(messages)} test messages are newer than {previous.name}."
-        return {"worse": False, "verdict": verdict}
+        return {"verdict": f"Not compared: only {len(messages)} test messages are newer than {rival.name}."} | result
 
-    # In years of data the test period begins before the previous version ends. The candidate must not lose for that.
+    # In years of data the test period begins before the rival's data ends. The candidate must not lose for that.
     fit_end = max(plan["microseconds"]["fit_end"], task.end)
     known = before_test(everything, splits, {"microseconds": {"fit_end": fit_end}})
     examples = everything.examples(messages)
-    candidate = score_forecaster(forecaster_class(model)(options, trained_model), known, examples)
-    same_encoder = encoder if previous.manifest["encoder"] == encoder_identity(encoder) else None
-    served = score_version(previous, examples, posts[messages], users["user_id"], same_encoder, cache, options.device)
-    return judge(candidate, served, previous.name)
+    ours = score_forecaster(forecaster_class(model)(options, trained_model), known, examples)
+    encoder = settings.encoder if rival.manifest["encoder"] == encoder_identity(settings.encoder) else None
+    theirs = score_version(rival, examples, posts[messages], users["user_id"], encoder, cache, options.device)
+    judged = judge(ours, theirs, rival.name)
+    return result | judged if judged["worse"] else judged | result
 
 
-def score_forecaster(forecaster: Forecaster, world: World, examples: Examples) -> pl.DataFrame:
-    forecast = forecaster.predict(world, examples.cases)
-    return pl.DataFrame(score(forecast, examples, forecaster.predicts), nan_to_null=True)
+def comparison_holds(out: Path) -> bool:
+    """Whether the served version is still the one that was compared with, or the candidate itself."""
+    comparison = store.read(out / "comparison.json")
+    return read_pointer(out).version in (comparison["served"], comparison["candidate"])
+
+
+def opened_version(out: Path, name: str | None) -> Version | None:
+    """A damaged version's manifest may still say what it was."""
+    return next((version for version in list_versions(out)[0] if version.name == name), None)
+
+
+def is_trial(metrics: dict[str, Any]) -> bool:
+    return metrics["simulated"] or metrics["protocol"] == "paper"
+
+
+def reason_to_withhold(
+    name: str,
+    metrics: dict[str, Any],
+    served: Version | None,
+    pointer: Pointer,
+    previous: Version | None,
+    is_replay: bool,
+) -> str | None:
+    if name in pointer.rolled_back:
+        return "it was rolled back"
+    if previous and previous.name in pointer.rolled_back:
+        return f"it goes on from {previous.name}, which was rolled back"
+    if served is None:
+        return None
+    current = served.manifest["metrics"]
+    if metrics["simulated"] and not current["simulated"]:
+        return f"it learned from simulated data and {served.name} from real data"
+    if metrics["protocol"] == "paper" and not is_trial(current):
+        return f"it follows the paper protocol and {served.name} does not"
+    return f"{served.name} knows later data" if is_replay else None
+
+
+def coverage(version: Version, world: World, splits: pl.DataFrame, collection: dict[str, Any]) -> float:
+    """The share of the version's posts and shares that the data still holds, or was told to leave out."""
+    messages = np.flatnonzero(splits["message_id"].is_in(version.messages["message_id"].implode()).to_numpy())
+    cascades = world.history.cascades
+    kept = cascades.sizes_at(messages, version.world.task.end - cascades.posted_at[messages]).sum()
+    left_out = sum(rows for reason, rows in collection["skipped"].items() if ON_PURPOSE.search(reason))
+    return (kept + left_out) / max(len(version.world.history.cascades.user), 1)
 
 
 def score_version(

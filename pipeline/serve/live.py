@@ -1,24 +1,26 @@
-"""Live messages as cases for a stored version: how old each is, and what of it has been seen."""
+"""Live messages as cases for a stored version: what has been seen of each, and why it may deserve less trust."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from cassim.model.cascades import Cascades, Cases
-from cassim.model.ragged import Array, row_of
+from cassim.model.ragged import Array
 from cassim.pipeline.cascades import cascade_arrays, link_parents, list_adoptions, microseconds, positions
 from cassim.pipeline.durations import MICROSECOND, parse_duration
-from cassim.pipeline.ingest import Ingested
+from cassim.pipeline.serve.ages import SLACK, common_cut, event_times, is_plainly_younger, steady_end
+from cassim.pipeline.serve.live_data import LiveData
 from cassim.pipeline.serve.versions import Version
 from cassim.pipeline.tables import TIME
 
-SLACK = 0.1  # data that ends within this share of the asked age has reached it
-CUT_OFF_EVENTS = 5  # this many events of other messages just before the end show that the data was cut off there
-
-ENDS_EARLY = "the data ends before this age"
+NO_POST = "its post is missing"
+GAP = "shares since the training data may be missing"
 PAST_HORIZON = "older than the horizon, so its size is final"
+STRAGGLER = "has an event long after all the others"
+ENDS_EARLY = "the data ends before this age"
+CUT_SHORT = "the data holds no share later than this age"
 HINDSIGHT = "the model was trained on later data"
 
 
@@ -27,26 +29,53 @@ class Live(NamedTuple):
     cases: Cases  # without their text vectors
 
 
-def observe_live(live: Ingested, version: Version, age: str | None) -> Live:
-    """Each message as of the collection's end, or cut at `age`."""
-    task, collection = version.world.task, live.span
-    adoptions = link_parents(list_adoptions(live.posts, live.shares))
-    cascades = cascade_arrays(live.posts, adoptions.with_columns(user=version.index_of(adoptions["user_id"])))
-    end = int(microseconds(pl.Series([collection.end]))[0])
-    # A post after the inferred end is a straggler or has a wrong clock: either way its own events say how old it is.
-    elapsed = np.where(cascades.posted_at <= end, end - cascades.posted_at, cascades.delay[cascades.ptr[1:] - 1])
-    ages = elapsed if age is None else ages_within_data(cascades, elapsed, parse_duration(age) // MICROSECOND)
+def observe_live(live: LiveData, version: Version, at: datetime | None, age: str | None) -> Live:
+    """Each message as of `at` or the data's end, or cut at `age`."""
+    tables, task = live.tables, version.world.task
+    posts, rows = tables.posts, np.arange(len(tables.posts))
+    cascades = index_live(posts, tables.shares, version)
+    is_given = tables.counted_shares["captured"]
+    given = cascades if is_given.all() else index_live(posts, tables.shares.filter(is_given), version)
 
-    early = cascades.prefixes(np.arange(len(ages)), np.minimum(ages, task.horizon))
-    message = stored_rows(live.posts["message_id"], cascades.authors(np.arange(len(ages))), version)
-    cases = Cases(early, ages, message, np.zeros_like(ages))
+    start, end = microseconds(pl.Series([tables.span.start, tables.span.end]))
+    if tables.span.end != at:
+        end = min(end, steady_end(event_times(given)))
+    last_delays = given.delay[given.ptr[1:] - 1]
+    watched = np.maximum(end - given.posted_at, last_delays)  # a straggler ages only its own message
+
+    cut = None
+    if age is not None:
+        asked = parse_duration(age) // MICROSECOND
+        ages = np.where(is_plainly_younger(given, watched, asked), watched, asked)
+    else:
+        ages = watched if at is None else microseconds(pl.Series([at]))[0] - given.posted_at
+        cut = common_cut(last_delays, watched)
+    is_cut = ages > cut if cut else np.zeros(len(rows), bool)
+    ages = np.where(is_cut, cut or 0, ages)
+
+    message = stored_rows(posts["message_id"], cascades.authors(rows), version)
+    cases = Cases(cascades.prefixes(rows, np.minimum(ages, task.horizon)), ages, message, np.zeros_like(ages))
+    is_stored = pl.Series(message >= 0)
+    conditions = {
+        NO_POST: posts["message_id"].is_in(live.authorless.implode()),
+        PAST_HORIZON: ages >= task.horizon,
+        GAP: (message >= 0) & (start > task.end + task.observe),
+        STRAGGLER: (given.posted_at + last_delays > end) & (ages >= last_delays),
+        ENDS_EARLY: watched < (1 - SLACK) * ages,
+        CUT_SHORT: is_cut,
+        HINDSIGHT: (cases.cutoff < task.end) & (not task.retrospective),
+    }
     flag = pl.coalesce(
-        collection.flaw(pl.lit(pl.Series(cases.cutoff).cast(TIME))),
-        pl.when(pl.Series(ages >= task.horizon)).then(pl.lit(PAST_HORIZON)),
-        pl.when(pl.Series(elapsed < (1 - SLACK) * ages)).then(pl.lit(ENDS_EARLY)),
-        pl.when(pl.Series((cases.cutoff < task.end) & (not task.retrospective))).then(pl.lit(HINDSIGHT)),
+        pl.when(~is_stored).then(tables.span.flaw(pl.lit(pl.Series(cases.cutoff).cast(TIME)))),
+        *(pl.when(pl.Series(holds)).then(pl.lit(why)) for why, holds in conditions.items()),
     )
-    return Live(live.posts.with_columns(flag=flag), cases)
+    author = pl.when(~pl.Series(conditions[NO_POST])).then("author_id")
+    return Live(posts.with_columns(author, flag=flag), cases)
+
+
+def index_live(posts: pl.DataFrame, shares: pl.DataFrame, version: Version) -> Cascades:
+    adoptions = link_parents(list_adoptions(posts, shares))
+    return cascade_arrays(posts, adoptions.with_columns(user=version.index_of(adoptions["user_id"])))
 
 
 def stored_rows(message_ids: pl.Series, authors: Array, version: Version) -> Array:
@@ -56,19 +85,3 @@ def stored_rows(message_ids: pl.Series, authors: Array, version: Version) -> Arr
     rows = np.where(found >= 0, known["message"].to_numpy()[found].astype(np.int64), -1)
     stored = version.world.history.cascades.authors(rows)
     return np.where((stored < 0) | (stored == authors), rows, -1)
-
-
-def ages_within_data(cascades: Cascades, elapsed: Array, age: int) -> Array:
-    """The asked age, except for messages that are plainly younger, which must not look like old ones that died.
-
-    Silence at the end of the data may just be silence. It is a cut-off if other messages were busy right up to it,
-    or if the asked age has yet to come.
-    """
-    rows = np.arange(len(elapsed))
-    missing = age - elapsed
-    times = np.sort(cascades.posted_at[row_of(cascades.ptr)] + cascades.delay)
-    just_before = len(times) - np.searchsorted(times, cascades.posted_at + elapsed - missing, side="right")
-    own = cascades.sizes - cascades.sizes_at(rows, elapsed - missing)
-    in_future = cascades.posted_at + age > datetime.now(UTC).timestamp() * 1e6
-    is_young = (missing > SLACK * age) & ((just_before - own >= CUT_OFF_EVENTS) | in_future)
-    return np.where(is_young, elapsed, age)

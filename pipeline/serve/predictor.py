@@ -1,6 +1,7 @@
 """Forecasting live messages with a stored version."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -12,25 +13,29 @@ import polars as pl
 from cassim.model import questions
 from cassim.model.cascades import Cases
 from cassim.model.errors import CassimError
+from cassim.model.files import replacing
 from cassim.model.forecaster import Forecast
 from cassim.model.metrics import set_sizes
+from cassim.model.progress import log
 from cassim.model.ragged import Array
 from cassim.model.remote import is_remote, locate
 from cassim.pipeline.cascades import list_adoptions
-from cassim.pipeline.durations import parse_time
-from cassim.pipeline.frames import Data, Frames
-from cassim.pipeline.ingest import Ingested, ingest, ingest_frames
+from cassim.pipeline.durations import MICROSECOND, in_utc, parse_time
+from cassim.pipeline.frames import Data
+from cassim.pipeline.ingest import Ingested
 from cassim.pipeline.privacy.ids import as_ids
 from cassim.pipeline.privacy.pseudonyms import find_key
 from cassim.pipeline.privacy.screen import Screen
 from cassim.pipeline.report.forecast import forecast_page
 from cassim.pipeline.run import store
 from cassim.pipeline.serve.live import observe_live
+from cassim.pipeline.serve.live_data import Drop, read_live, reading_options
 from cassim.pipeline.serve.versions import find_version
-from cassim.pipeline.settings import Reading, check
-from cassim.pipeline.sources import reading_arguments
-from cassim.pipeline.tables import REASONS
+from cassim.pipeline.tables import REASONS, TIME
 from cassim.pipeline.text.space import embed_in_space
+
+LISTED_IDS = 10
+PARTS = ("size", "adopters")
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Forecasts:
     about: dict[str, Any]  # the version, its windows and threshold, and the rows that reading skipped
 
     def write(self, out: str | Path) -> None:
+        """The old files go only once all the new ones are written. `sizes.parquet` goes first, and comes last."""
         out = locate(out)
         files = {
             "sizes.parquet": self.sizes,
@@ -51,8 +57,11 @@ class Forecasts:
         }
         for file in files:
             store.refuse_foreign(out / file)
-        for file, value in files.items():
-            store.write(out / file, value, self.about["version"])
+        with ExitStack() as moves:
+            for file, value in files.items():
+                store.write(moves.enter_context(replacing(out / file)), value, self.about["version"])
+            for file in files:
+                (out / file).unlink(missing_ok=True)
 
 
 class Predictor:
@@ -81,7 +90,7 @@ class Predictor:
 
     def predict(
         self,
-        live: Data,
+        live: Data | Drop,
         *,
         at: str | datetime | None = None,
         age: str | None = None,
@@ -105,11 +114,10 @@ class Predictor:
             raise CassimError(
                 "--threshold must be 2 or more, --min-probability 0 to 1, --tolerance and --explain not negative."
             )
-        found = read_live(live, at, self.screen, reading)
-        posts, cases = observe_live(found, version, age)
-        cases = cases._replace(
-            early=cases.early._replace(text=embed_in_space(posts, version, self.encoder, self.cache, self.device))
-        )
+        options = reading_options(version, self.screen, reading, None if at is None else parse_time(str(at)))
+        data = read_live(live, version, self.screen, options)
+        posts, cases = observe_live(data, version, options.as_of and in_utc(options.as_of, options.timezone), age)
+        found, cases = data.tables, self.with_texts(posts, cases)
         forecast = self.forecaster.predict(world, cases)
 
         columns = {
@@ -124,11 +132,24 @@ class Predictor:
             "author_id": posts["author_id"],
         }
         if audience is not None:
-            columns |= self.reach(found, cases, forecast, self.named(audience))
+            columns |= self.reach(
+                found, cases, forecast, self.named(audience, "--audience", "count only once observed")
+            )
         if add_adopters is not None:
-            grown = questions.add_adopters(cases, version.index_of(self.named(add_adopters)), len(version.user_ids))
+            added = self.known(self.named(add_adopters, "--add-adopters", "are left out"))
+            if not len(added):
+                raise CassimError(f"None of the users to add is known to {version.name}: check their ids.")
+            grown = questions.add_adopters(cases, added, len(version.user_ids))
             size_if = self.forecaster.predict(world, grown).size
             columns |= {"size_if_added": size_if, "size_change": size_if - forecast.size}
+
+        provenance = pl.DataFrame({"forecast_at": pl.Series(cases.cutoff).cast(TIME)}).with_columns(
+            version=pl.lit(version.name),
+            horizon=world.task.horizon * MICROSECOND,
+            threshold=pl.lit(threshold, pl.Int64),
+        )
+        source = {part: manifest["model"] if part in self.forecaster.predicts else "naive" for part in PARTS}
+        sizes = pl.DataFrame(columns).with_columns(*provenance, source=pl.lit(source["size"]))
 
         ranking = forecast.adopters
         in_set = ranking.rank < set_sizes(forecast.size, cases.observed, tolerance)[ranking.case]
@@ -136,17 +157,38 @@ class Predictor:
             probability=ranking.probability,
             in_set=in_set if min_probability is None else ranking.probability >= min_probability,
         )
+        adopters = adopters.with_columns(*provenance[ranking.case], source=pl.lit(source["adopters"]))
         about = {name: manifest["metrics"][name] for name in ("model", "horizon", "simulated")}
         about |= {"version": version.name, "threshold": threshold, "skipped": found.account["skipped"]}
-        about |= {"pseudonymised": found.account["pseudonymised"]}
+        about |= {name: found.account[name] for name in ("pseudonymised", "ignored_files")}
+        about["from_naive"] = [part for part in PARTS if part not in self.forecaster.predicts]
         reasons = self.reasons(posts, cases, forecast, explain)
+        reasons = reasons.join(provenance.with_columns(posts["message_id"]), on="message_id", maintain_order="left")
         if version.forgotten:  # a model that lists its users may still rank the empty place of one
             adopters, reasons = adopters.drop_nulls("user_id"), reasons.drop_nulls("user_id")
-        return Forecasts(pl.DataFrame(columns), adopters, reasons, posts, about)
+        return Forecasts(sizes, adopters, reasons, posts, about)
 
-    def named(self, users: Iterable[str]) -> pl.Series:
-        """The distinct users, by the ids that the version has for them."""
-        return self.screen.apply({"users": pl.LazyFrame({"user_id": as_ids(users)})})["users"].collect()["user_id"]
+    def with_texts(self, posts: pl.DataFrame, cases: Cases) -> Cases:
+        """A stored message that comes without its text keeps the vector that it had."""
+        text = embed_in_space(posts, self.version, self.encoder, self.cache, self.device)
+        kept = (cases.message >= 0) & posts["text"].is_null().to_numpy()
+        text[kept] = self.version.world.history.cascades.text[cases.message[kept]]
+        return cases._replace(early=cases.early._replace(text=text))
+
+    def named(self, users: Iterable[str], flag: str, consequence: str) -> pl.Series:
+        """The distinct users, by the ids that the version has for them. Those that it does not know are reported."""
+        given = as_ids(users)
+        ids = self.screen.key.pseudonyms(given) if self.screen.key else given
+        unknown = given.filter(self.version.index_of(ids) == len(self.version.user_ids))
+        if len(unknown):
+            more = f" and {len(unknown) - LISTED_IDS:,} more" if len(unknown) > LISTED_IDS else ""
+            listed = ", ".join(map(repr, unknown.head(LISTED_IDS))) + more
+            log.warning("Unknown users in %s %s: %s.", flag, consequence, listed)
+        return ids
+
+    def known(self, user_ids: pl.Series) -> Array:
+        index = self.version.index_of(user_ids)
+        return index[index < len(self.version.user_ids)]
 
     def pairs(self, posts: pl.DataFrame, case: Array, user: Array) -> pl.DataFrame:
         return pl.DataFrame([posts["message_id"].gather(case), self.version.user_ids.gather(user)])
@@ -169,22 +211,10 @@ class Predictor:
         already = np.bincount(message[seen], minlength=cases.n)
         metrics = self.version.manifest["metrics"]
         known_share = metrics["scores"][metrics["model"]]["known_outside_frontier"]
-        index = self.version.index_of(audience)
-        known = index[index < len(self.version.user_ids)]
-        more = questions.reach_within(self.version.world, cases, forecast, known, known_share)
+        more = questions.reach_within(self.version.world, cases, forecast, self.known(audience), known_share)
         return {"audience_observed": already, "audience_reach": already + more}
 
 
 def predict(live: Data, folder: str | Path, **questions: Any) -> Forecasts:
     """Load the served version of `folder`, and forecast `live` as `Predictor.predict` does."""
     return Predictor(folder).predict(live, **questions)
-
-
-def read_live(live: Data, at: str | datetime | None, screen: Screen, reading: dict[str, Any]) -> Ingested:
-    arguments = reading_arguments(check(Reading, reading))
-    arguments["as_of"] = None if at is None else parse_time(str(at))
-    return (
-        ingest_frames(*live, screen, **arguments)
-        if isinstance(live, Frames)
-        else ingest(str(live), screen, **arguments)
-    )

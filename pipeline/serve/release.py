@@ -10,15 +10,25 @@ import polars as pl
 
 from cassim.model.arrays import Arrays
 from cassim.model.errors import CassimError
+from cassim.model.files import remove_folder
 from cassim.model.forecaster import forecaster_class
 from cassim.model.options import Options
 from cassim.model.storage import world_from_arrays
 from cassim.pipeline.durations import MICROSECOND, format_duration
 from cassim.pipeline.privacy.forgotten import LIST
+from cassim.pipeline.privacy.ids import as_ids
 from cassim.pipeline.privacy.screen import Screen
-from cassim.pipeline.run.store import stamp_of
+from cassim.pipeline.run import store
 from cassim.pipeline.serve.gates import quality_verdict
-from cassim.pipeline.serve.versions import Version, promote, write_version
+from cassim.pipeline.serve.versions import (
+    EXCLUDED,
+    SERVED_MODEL,
+    describe_served,
+    promote,
+    read_pointer,
+    whole_version,
+    write_version,
+)
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.splits import with_role
 from cassim.pipeline.text.embed import encoder_identity
@@ -30,6 +40,7 @@ def release(
     world: Arrays,
     users: pl.DataFrame,
     splits: pl.DataFrame,
+    collection: dict[str, Any],
     text_space: Arrays,
     profile_network: Arrays,
     topics: pl.DataFrame,
@@ -43,7 +54,7 @@ def release(
     quality_gate: bool,
     settings: Settings,
     screen: Screen,
-    fingerprint: str,
+    reading: dict[str, Any],
     checkpoints: Path,
     out: Path,
 ) -> dict[str, Any]:
@@ -53,10 +64,10 @@ def release(
             raise CassimError(verdict["verdict"])
     everything = world_from_arrays(world)
     as_of = datetime.fromtimestamp(everything.task.end / 1e6, UTC)
-    name = f"{as_of:%Y-%m-%d}-{fingerprint[:8]}"
-    if (out / "models" / name).exists():
-        version = Version.open(out / "models" / name)
-    else:
+    name = comparison["candidate"]
+    version = whole_version(out, name)
+    if version is None:
+        remove_folder(out / "models" / name)  # if it is there, it is damaged
         forecaster = forecaster_class(model)(options, trained_model, checkpoints)
         forecaster.refit(everything, with_role(splits, "train", "validation", "test", "later"))
         manifest = {
@@ -71,13 +82,17 @@ def release(
                 "horizon": metrics["horizon"],
                 "profile_window": format_duration(everything.task.profile_window * MICROSECOND),
             },
-            "data_fingerprint": stamp_of(out / "raw_data.json"),
+            "min_observed": metrics["min_observed"],
+            "date_order": collection["date_order"],
+            "had_posts": collection["had_posts"],
+            "data_fingerprint": store.stamp_of(out / "raw_data.json"),
             "encoder": encoder_identity(settings.encoder),
             "pseudonym_key": screen.key_name,
             "libraries": {library: installed(library) for library in LIBRARIES},
             "metrics": metrics,
             "comparison": comparison,
         }
+        excluded = pl.LazyFrame({"user_id": as_ids(reading["exclude_users"])})
         files = {
             "world.safetensors": world,
             "weights.safetensors": forecaster.state,
@@ -86,9 +101,17 @@ def release(
             "users.parquet": users,
             "messages.parquet": splits.select("message_id").with_row_index("message").sort("message_id"),
             "topics.parquet": topics,
+            EXCLUDED: screen.apply({EXCLUDED: excluded})[EXCLUDED],
             LIST: screen.forgotten.table,
         }
         version = write_version(out, manifest, files)
-    if serve:
-        promote(out, version, settings.previous)
-    return {"version": name, "as_of": as_of.isoformat(), "model": model}
+    if serve and not comparison["withheld"]:
+        promote(out, version, comparison["served"])
+    return describe_served(out)
+
+
+def release_holds(out: Path) -> bool:
+    """Whether the candidate is stored whole, and `served_model` names what is served."""
+    comparison = out / "comparison.json"
+    is_stored = store.is_whole(comparison) and bool(whole_version(out, store.read(comparison).get("candidate")))
+    return is_stored and store.read(out / SERVED_MODEL)["version"] == read_pointer(out).version

@@ -1,6 +1,6 @@
 """Deciding whether a retraining is due, from which version it goes on, and with what settings."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
@@ -8,10 +8,10 @@ import polars as pl
 from cassim.model.errors import CassimError
 from cassim.model.remote import locate
 from cassim.pipeline.collection import Collection
-from cassim.pipeline.durations import in_utc, parse_time
+from cassim.pipeline.durations import in_utc, parse_duration, parse_time
 from cassim.pipeline.ingest import ingest
 from cassim.pipeline.run.runner import Runner
-from cassim.pipeline.serve.versions import Version, list_versions, read_pointer, served_version
+from cassim.pipeline.serve.versions import Version, list_versions, read_pointer, served_version, whole_version
 from cassim.pipeline.settings import Settings, check
 
 NOT_INHERITED = {"out", "as_of", "previous", "serve", "allow_simulated", "device"}
@@ -33,7 +33,7 @@ def continue_served(given: Settings) -> Settings:
 def plan_retraining(given: Settings) -> Settings:
     """The settings of the run that retrains as of `given.as_of`, or on everything. Raises `NothingNew` if none is due.
 
-    A date before the served version's is a replay: it goes on from an earlier version, and is stored but not served.
+    A date before the served version's is a replay, which goes on from an earlier version.
     """
     settings, out = continue_served(given), locate(given.out)
     if settings.data is None and not settings.allow_simulated:
@@ -43,24 +43,22 @@ def plan_retraining(given: Settings) -> Settings:
         return settings.model_copy(update={"as_of": None})
 
     times, end = read_times(settings.model_copy(update={"as_of": None}))
-    asked = parse_time(settings.as_of) if settings.as_of else end
-    # Silence after the data's end is not knowledge: unfinished cascades would pass for finished small ones.
-    as_of = min(end, in_utc(asked, settings.timezone))
-    is_replay = served is not None and served.as_of > as_of
-    previous = latest_until(out, as_of) if is_replay else served
-    if is_replay and as_of == end:
-        raise NothingNew(f"No new data: it ends at {end:%Y-%m-%d %H:%M} UTC, before the served version's does.")
+    as_of = min(end, in_utc(parse_time(settings.as_of), settings.timezone)) if settings.as_of else end
+    previous = served and whole_version(out, served.name)
+    if previous and previous.as_of > as_of:
+        # Data that ends far earlier has lost files, or was mended after wrong clocks: the promotion rule tells which.
+        if as_of == end and previous.as_of - end < parse_duration(previous.manifest["windows"]["profile_window"]):
+            raise NothingNew(f"No new data: it ends at {end:%Y-%m-%d %H:%M} UTC, before the served version's does.")
+        previous = latest_until(out, as_of)
     if previous and not times.is_between(previous.as_of, as_of, closed="right").any():
         raise NothingNew(f"No new data up to {as_of:%Y-%m-%d %H:%M} UTC since version {previous.name}.")
 
-    windows = served.manifest["windows"] if served else {}
+    inferred = served.manifest["windows"] | {"min_observed": served.manifest["min_observed"]} if served else {}
+    if served and served.as_of > datetime.now(UTC):  # its windows came from wrong clocks
+        inferred = {}
     return settings.model_copy(
-        update={name: getattr(settings, name) or window for name, window in windows.items()}
-        | {
-            "as_of": as_of.isoformat() if as_of < end else None,
-            "previous": previous.name if previous else None,
-            "serve": settings.serve and not is_replay,
-        }
+        update={name: getattr(settings, name) or value for name, value in inferred.items()}
+        | {"as_of": as_of.isoformat() if as_of < end else None, "previous": previous.name if previous else None}
     )
 
 

@@ -28,12 +28,18 @@ from cassim.model.storage import world_from_arrays
 from cassim.model.world import World
 from cassim.pipeline.cascades import positions
 from cassim.pipeline.privacy.forgotten import Forgotten
+from cassim.pipeline.privacy.ids import distinct
 from cassim.pipeline.run import store
 from cassim.pipeline.run.locks import locked
 from cassim.pipeline.serve.migrations import FORMAT, upgrade_manifest, upgrade_weights
 
-MANIFEST, POINTER = "manifest.json", "served.json"
+MANIFEST, POINTER, EXCLUDED = "manifest.json", "served.json", "excluded_users.parquet"
+SERVED_MODEL = "served_model.json"  # the asset that shows what the pointer names
 NAME = re.compile(r"\d{4}-\d\d-\d\d-[0-9a-f]{8}")
+
+
+class NewerFormatError(CassimError):
+    """A version that is not damaged, though we cannot read it."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,9 @@ class Version:
         except (ValueError, KeyError, TypeError, AttributeError):
             raise damaged(folder / MANIFEST) from None
         if number > FORMAT:
-            raise CassimError(f"{folder} is in format {number}, and this cassim reads up to {FORMAT}: upgrade cassim.")
+            raise NewerFormatError(
+                f"{folder} is in format {number}, and this cassim reads up to {FORMAT}: upgrade cassim."
+            )
         if checksum != manifest_checksum(manifest):
             raise damaged(folder / MANIFEST)
         return Version(folder, manifest)
@@ -90,7 +98,7 @@ class Version:
 
     def preload(self) -> None:
         """Read all that forecasts need now, so that it does not matter what later happens to the folder."""
-        for part in ("world", "searchable_ids", "messages", "text_space"):
+        for part in ("world", "searchable_ids", "messages", "text_space", "excluded_users"):
             getattr(self, part)
 
     @cached_property
@@ -118,6 +126,10 @@ class Version:
         return self.load("messages").rechunk()
 
     @cached_property
+    def excluded_users(self) -> pl.Series:
+        return self.load("excluded_users")["user_id"] if EXCLUDED in self.manifest["files"] else distinct()
+
+    @cached_property
     def forgotten(self) -> Forgotten:
         return Forgotten(self.load("forgotten"))
 
@@ -138,7 +150,7 @@ def no_model(folder: Path) -> CassimError:
 
 
 def damaged(path: Path) -> CassimError:
-    return CassimError(f"{path} is missing or damaged: copy the version again, or roll back to another.")
+    return CassimError(f"{path} is missing or damaged: copy the version again, roll back to another, or run again.")
 
 
 def file_checksum(path: Path) -> str:
@@ -241,6 +253,25 @@ def served_version(out: Path) -> Version | None:
     return named_version(out, name) if name else None
 
 
+def whole_version(out: Path, name: str | None) -> Version | None:
+    """The named version, unless it is missing or damaged."""
+    try:
+        version = named_version(out, name or "")
+        version.verify()
+    except NewerFormatError:
+        raise
+    except CassimError:
+        return None
+    return version
+
+
+def describe_served(out: Path) -> dict[str, str | None]:
+    name = read_pointer(out).version
+    if version := whole_version(out, name):
+        return {"version": name, "as_of": version.as_of.isoformat(), "model": version.manifest["model"]}
+    return {"version": name, "as_of": None, "model": None}
+
+
 def find_version(folder: Path) -> Version:
     """The served version of an output folder, or the version that the folder itself is, checked to be whole."""
     version = served_version(folder) or Version.open(folder)
@@ -280,6 +311,8 @@ def roll_back(out: Path, name: str | None = None) -> Version:
             point_at(out, version.name, earlier[:position], [*rolled_back, *earlier[position:], served])
         else:
             point_at(out, version.name, [*earlier, served], rolled_back)
+        if stamp := store.stamp_of(out / SERVED_MODEL):
+            store.write(out / SERVED_MODEL, describe_served(out), stamp)
     return version
 
 

@@ -9,7 +9,8 @@ import polars as pl
 
 from cassim.model.errors import CassimError
 from cassim.model.files import replacing
-from cassim.pipeline.report.labels import name_source
+from cassim.pipeline.graph import has_undated_follows
+from cassim.pipeline.report.labels import name_source, optimism
 from cassim.pipeline.report.pages import templates
 from cassim.pipeline.run import store
 from cassim.pipeline.run.runner import digest
@@ -33,14 +34,20 @@ def publish(study: Study) -> Path:
     main = study.preparation.prepare(main_setup(settings))
     assert main
     collection = main.load("collection")
-    source = name_source(collection["source"], settings.protocol)
+    undated = has_undated_follows(main.load("social_graph", lazy=True))
+    source = name_source(collection["source"], optimism(settings.protocol, undated))
     store.write(study.out / RUNS, runs, fingerprint)
     write_tables(study.out / TABLE_FOLDER, tables, source, fingerprint)
     sweeps = next((table for table in tables if table.name == "sweeps"), None)
     figures = save_figures(study.out / "figures", fingerprint, source, figure_6=partial(sweep_figure, sweeps))
     template = templates().from_string(files("cassim.pipeline.study").joinpath(PAGE).read_text(encoding="utf-8"))
     page = template.render(
-        settings=settings, collection=collection, plan=main.load("plan"), tables=tables, figure=figures.get("figure_6")
+        settings=settings,
+        collection=collection,
+        plan=main.load("plan"),
+        undated=undated,
+        tables=tables,
+        figure=figures.get("figure_6"),
     )
     store.write(study.out / PAGE, page, fingerprint)
     return study.out / PAGE

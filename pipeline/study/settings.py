@@ -13,7 +13,7 @@ MULTIPLE = re.compile(r"(\d{1,6}(?:\.\d+)?)x")
 # Settings of a run that have no effect on a study.
 UNUSED = (
     *("topics", "min_shares", "top_topics", "permutations", "compare_at", "model", "threshold", "without"),
-    *("previous", "serve", "quality_gate", "live", "settle", "allow_simulated"),
+    *("previous", "serve", "quality_gate", "live", "age", "settle", "allow_simulated"),
 )
 
 

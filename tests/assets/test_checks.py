@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 BAD_MODEL = {"model": "cassim", "epochs": 1, "learning_rate": 0.3}
 
 
-def test_the_quality_gate_withholds_a_bad_model_only_when_asked(trained, tmp_path):
+def test_the_quality_gate_withholds_a_bad_model_only_when_asked(trained, tmp_path, caplog):
     out, gated = Path(trained.out), changed(trained, quality_gate=True, **BAD_MODEL)
     before = list_versions(out)
     (tmp_path / "dagster.yaml").write_bytes((ROOT / "dagster.yaml").read_bytes())
@@ -28,13 +28,14 @@ def test_the_quality_gate_withholds_a_bad_model_only_when_asked(trained, tmp_pat
     result = subprocess.run([sys.executable, *command], cwd=tmp_path, env=environment, capture_output=True, text=True)
 
     assert result.returncode == 1
-    assert "blocking asset check failed" in result.stderr
+    assert "worse than the naive forecaster" in result.stderr
     assert not (tmp_path / ".dagster").exists()  # where telemetry would be gathered
     with pytest.raises(CassimError, match=r"^The model is worse than the naive forecaster \(.*not promoted\.$"):
         materialize(gated, model_tables())
     assert list_versions(out) == before
 
     materialize(changed(gated, quality_gate=False), model_tables())
+    assert "Warning: The model is worse than the naive forecaster" in caplog.text
     assert served_version(out).manifest["model"] == "cassim"
 
 

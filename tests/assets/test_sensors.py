@@ -13,6 +13,7 @@ from cassim.assets import sensors
 from cassim.assets.build import standalone
 from cassim.assets.logs import QUIET
 from cassim.pipeline.serve.predictor import Predictor
+from cassim.pipeline.serve.versions import list_versions, roll_back
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.text.cache import KEY_BYTES
 
@@ -67,6 +68,7 @@ def test_new_files_are_ingested_once_whole_and_only_new_texts_embedded(tmp_path,
 
 def test_ingesting_shows_that_the_served_profiles_have_gone_stale(trained, monkeypatch):
     train(changed(trained, as_of="2020-08-01", profile_window="90d"))
+    roll_back(Path(trained.out), list_versions(Path(trained.out))[0][0].name)
     daemon = Daemon("new_data", Settings(out=trained.out), monkeypatch)
     (run,) = daemon.tick() + daemon.tick()
     (staleness,) = (check for check in run.get_asset_check_evaluations() if check.check_name == "profile_staleness")

@@ -25,7 +25,7 @@ def test_a_training_setting_reruns_only_training_and_what_follows(trained, chang
     before, after = Runner(trained), Runner(changed(trained, **change))
     stale = {stage.group for stage in STAGES if before.fingerprint(stage) != after.fingerprint(stage)}
     assert stale.isdisjoint({"input", "cascades", "text", "analysis"})
-    assert train(after.settings) == ["train_model", "evaluate", "compare_with_previous", "release"]
+    assert train(after.settings) == ["train_model", "evaluate", "compare_with_served", "release"]
 
 
 def test_a_window_reruns_the_split_but_not_reading_or_embedding(trained):
@@ -50,6 +50,26 @@ def test_a_deleted_table_is_made_again_and_nothing_else(trained):
     with pytest.raises(CassimError, match="is missing"):
         Runner(trained).load("profiles")
     assert train(trained) == ["pretrain_profiles"]
+
+
+@pytest.mark.parametrize("name", ["world.safetensors", "cascades.parquet", "plan.json"])
+@pytest.mark.parametrize("damage", [lambda whole: whole[:100], lambda whole: whole[:60] + b"7" * 4 + whole[64:]])
+def test_a_damaged_table_is_never_read_and_is_made_again(trained, name, damage):
+    path = Path(trained.out, name)
+    whole = path.read_bytes()
+    path.write_bytes(damage(whole))
+    with pytest.raises(CassimError, match="damaged"):
+        Runner(trained).load(path.stem)
+    assert train(trained) == [PRODUCER[path.stem].name]
+    assert len(path.read_bytes()) == len(whole) and store.is_whole(path)
+
+
+@pytest.mark.parametrize("name", ["world.safetensors", "manifest.json"])
+def test_a_damaged_version_is_made_again(trained, name):
+    before = forecast(trained.out)
+    Path(trained.out, "models", before[0], name).write_bytes(b"damage")
+    assert train(trained) == ["release"]
+    assert forecast(trained.out) == before
 
 
 def test_a_rewritten_input_file_reruns_everything_to_the_same_forecasts(trained, tmp_path):

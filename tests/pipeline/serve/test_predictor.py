@@ -8,8 +8,6 @@ from polars.testing import assert_frame_equal
 from worlds import simulation
 
 from cassim import CassimError, Frames, Predictor
-from cassim.pipeline.serve.live import observe_live
-from cassim.pipeline.serve.predictor import read_live
 
 HOUR = timedelta(hours=1)
 END = datetime(2020, 10, 1, tzinfo=UTC)
@@ -157,13 +155,18 @@ def test_reach_within_an_audience(predictor):
     assert sizes["audience_reach"].sum() == pytest.approx(reached, rel=0.15)
 
 
-def test_adding_a_hub_raises_the_forecast_more_than_adding_a_stranger(predictor):
-    hub = simulation(600, 1500).follows.collect()["followee_id"].mode()[0]
-    change = [
-        predictor.predict(live(60), age="1h", add_adopters=[user]).sizes["size_change"].mean()
-        for user in (hub, "nobody")
-    ]
-    assert change[0] > change[1] > 0
+def test_adding_a_hub_raises_the_forecast_most_and_unknown_users_are_named_and_add_nothing(predictor, caplog):
+    def change(*users):
+        return predictor.predict(live(60), age="1h", add_adopters=users).sizes["size_change"].mean()
+
+    followers = simulation(600, 1500).follows.collect()["followee_id"].value_counts(sort=True)["followee_id"]
+    assert change(followers[0]) > change(followers[-1]) > 0
+    assert change(followers[0], "nobody", "no one") == change(followers[0])
+    assert "--add-adopters are left out: 'nobody', 'no one'" in caplog.text
+    with pytest.raises(CassimError, match="None of the users to add is known"):
+        change("nobody")
+    predictor.predict(live(3), audience=[followers[0], "typo"])
+    assert "--audience count only once observed: 'typo'" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -174,7 +177,7 @@ def test_bad_questions_get_a_sentence(predictor, asked):
         predictor.predict(frames(BUSY), **asked)
 
 
-def test_a_reused_id_is_not_taken_for_the_stored_message_but_that_message_is(predictor):
+def test_a_reused_id_is_not_taken_for_the_stored_message(predictor):
     posts, shares, _ = live(40)
     stored = simulation(600, 1500).posts.filter(pl.col("posted_at") < END).tail(40)
     assert (stored["author_id"] != posts["author_id"]).all()
@@ -184,7 +187,3 @@ def test_a_reused_id_is_not_taken_for_the_stored_message_but_that_message_is(pre
         for each in (live(40), Frames(posts.with_columns(reused), shares.with_columns(reused)))
     )
     assert renamed == own
-
-    found = observe_live(read_live(Frames(stored), None, predictor.screen, {}), predictor.version, None)
-    rows = found.posts.join(predictor.version.messages, on="message_id", maintain_order="left")["message"]
-    assert found.cases.message.tolist() == rows.to_list()
