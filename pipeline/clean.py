@@ -16,6 +16,7 @@ MENTION = r"(^|[^A-Za-z0-9_])@(?:[A-Za-z0-9_]+|\w+)(?:@[a-z0-9-]+)?(?:\.[a-z0-9-
 RETWEET = r"(^|[^\w#])RT(?::|\s|$)"
 ENTITY = re.compile(r"&#?\w{1,32};")
 MAX_ROUNDS = 8
+NO_POST = "share of a message that was never captured"
 TOO_EARLY = "share earlier than its post"
 
 
@@ -89,7 +90,7 @@ def clean(
         follows = follows.remove(pl.col("followed_at") > as_of)
 
     faults = {
-        "share of a message that was never captured": pl.col("posted_at").is_null(),
+        NO_POST: pl.col("posted_at").is_null(),
         TOO_EARLY: pl.col("shared_at") < pl.col("posted_at"),
     }
     reason = pl.coalesce(pl.when(fault).then(pl.lit(why)) for why, fault in faults.items())

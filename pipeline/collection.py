@@ -16,6 +16,7 @@ MINUTE, DAY = 60 * 10**6, 86400 * 10**6  # times are microseconds here
 SHORTEST_OUTAGE = 5 * MINUTE
 NEIGHBOURS = 20  # the events on either side of a silence that give the local rate
 MAX_SILENCES = 2000
+MOST_WRONG_CLOCKS = 0.06  # the share of the events, at either end
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def _strays(times: np.ndarray) -> int:
     """How many of the first events have wrong clocks: they are few, and far from where events come steadily."""
     count = len(times)
     handful = min(max(10, count // 10_000), count // 10)
-    most = max(handful, count // 100)
+    most = max(handful, int(count * MOST_WRONG_CLOCKS))
     span = times[count - 1 - most] - times[most]
     gaps = np.diff(times[: most + 1])
     for strays in np.flatnonzero(gaps > max(DAY, span // 50))[::-1] + 1:

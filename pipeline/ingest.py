@@ -18,6 +18,7 @@ from cassim.pipeline.read.assemble import Raw, assemble, complete_posts
 from cassim.pipeline.read.describe import describe
 from cassim.pipeline.read.detect import read_files
 from cassim.pipeline.read.found import Found
+from cassim.pipeline.read.losses import check_shares_of_unreadable_posts, retweets_of_dropped_messages, unreadable_rows
 from cassim.pipeline.read.options import Options
 from cassim.pipeline.read.paths import source_files
 from cassim.pipeline.read.plain import add_frame, as_lazy
@@ -33,6 +34,7 @@ class Ingested:
     span: Collection
     account: dict[str, Any]  # the formats, the rows skipped and the files ignored
     withdrawn: Removal  # the accounts and statuses that the data reports gone, by their real ids
+    dropped_retweets: int = 0  # of the messages that are not among the posts
 
     @cached_property
     def shares(self) -> pl.DataFrame:
@@ -42,7 +44,7 @@ class Ingested:
     def collection(self) -> dict[str, Any]:
         """Made only when asked for, since it takes longer than forecasting a message does."""
         follows = self.follows.select(pl.len()).collect(engine="streaming").item()
-        figures = describe(self.posts, self.counted_shares, self.span)
+        figures = describe(self.posts, self.counted_shares, self.span, self.dropped_retweets)
         return self.span.to_dict() | figures | {"follows": follows} | self.account
 
 
@@ -96,13 +98,16 @@ def finish(raw: Raw, found: Found, name: str, screen: Screen | None) -> Ingested
     start, as_of = (moment and in_utc(moment, options.timezone) for moment in (options.start, options.as_of))
     if start and as_of and start > as_of:
         raise CassimError("The start setting is later than as_of: swap them.")
-    unreadable = found.take_rejected(options.max_rejected)
+    unreadable = unreadable_rows(found)
     if len(unreadable):
         file, line, reason = unreadable.row(0)
         log.warning(
             "Unreadable rows skipped: %d, the first at line %d of %r (%s).", len(unreadable), line, file, reason
         )
+    if found.ignored:
+        log.warning("Files passed over as not data: %d, the first %r.", len(found.ignored), next(iter(found.ignored)))
     raw = complete_posts(raw, found)
+    check_shares_of_unreadable_posts(raw, unreadable, found)
     if raw.posts.is_empty():
         hint = next(iter(found.ignored.values()), "give posts, or shares with the posts they share.")
         raise CassimError(f"{name} holds no cascades: {hint}")
@@ -135,10 +140,13 @@ def finish(raw: Raw, found: Found, name: str, screen: Screen | None) -> Ingested
         "skipped": dict(sorted(cleaned.skipped.items())),
         "ignored_files": list(found.ignored),
         "had_posts": not raw.only_shares,
-        "date_order": options.date_order,
+        "date_order": next(iter(found.date_orders)) if len(found.date_orders) == 1 else options.date_order,
         "pseudonymised": bool(screen and screen.key),
     }
-    return Ingested(cleaned.posts, cleaned.shares, cleaned.follows, cleaned.rejected, span, account, raw.withdrawn)
+    dropped = retweets_of_dropped_messages(raw, found) if len(rejected) or found.unreadable_posts else 0
+    return Ingested(
+        cleaned.posts, cleaned.shares, cleaned.follows, cleaned.rejected, span, account, raw.withdrawn, dropped
+    )
 
 
 def _screened(cleaned: Cleaned, screen: Screen) -> Cleaned:

@@ -7,11 +7,14 @@ from typing import Any
 from cassim.model.errors import CassimError
 from cassim.model.files import file_states
 from cassim.model.remote import locate
+from cassim.pipeline.clean import NO_POST, TOO_EARLY
 from cassim.pipeline.durations import parse_time
 from cassim.pipeline.ingest import Ingested, ingest
 from cassim.pipeline.privacy.screen import Screen
 from cassim.pipeline.read.id_lists import read_ids
+from cassim.pipeline.read.options import Options
 from cassim.pipeline.read.paths import source_files
+from cassim.pipeline.read.repost_fields import unused_repost_fields
 from cassim.pipeline.settings import Collecting, Reading
 
 SIMULATED = "simulated"
@@ -39,11 +42,34 @@ def find_raw_data(
 
 def read_raw_data(raw_data: dict[str, Any], *, reading: dict[str, Any], screen: Screen) -> Ingested:
     found = ingest(raw_data["path"], screen, **reading)
+    check_shares(found, raw_data["path"], Options(**reading))
     found.collection["source"] = (
         "simulated data" if raw_data["simulated"] else "/".join(Path(raw_data["path"]).parts[-2:])
     )
     found.collection["simulated"] = raw_data["simulated"]
     return found
+
+
+def check_shares(found: Ingested, data: str, options: Options) -> None:
+    """A model learns from shares. Live data may have none, or many of messages that are not in it."""
+    skipped, kept = found.account["skipped"], len(found.counted_shares)
+    lost = {reason: skipped[reason] for reason in (NO_POST, TOO_EARLY) if reason in skipped}
+    total = kept + sum(lost.values())
+    if total - kept > max(options.max_rejected, 0.5) * total:
+        problem = f"{total - kept:,} of the {total:,} shares in {data} were skipped ({_listed(lost)})"
+        remedy = "add their posts, or raise max_rejected above that share"
+    elif not kept:
+        problem = f"{data} has no shares to learn from" + (f" (skipped: {_listed(skipped)})" if skipped else "")
+        remedy = "give shares too, as a table of message_id, user_id and shared_at or with the columns setting"
+    else:
+        return
+    if fields := unused_repost_fields(source_files(data), options):
+        problem += f", and these fields look like a repost's but are not read ({', '.join(map(repr, fields[:8]))})"
+    raise CassimError(f"{problem}: {remedy}.")
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
 
 
 def reading_arguments(settings: Reading) -> dict[str, Any]:

@@ -23,7 +23,7 @@ def read(source: Source, found: Found) -> None:
             found.reject(line, "not a cascade of id, root, time, count and paths")
             continue
         if root != ARTIFICIAL_ROOT:
-            found.posts.append(message, root, posted_at, None)
+            found.posts.append(line, message, root, posted_at, None)
         table = found.adoptions if root == ARTIFICIAL_ROOT else found.shares
         for user, at, parents in shares:
             if user != ARTIFICIAL_ROOT and (parents or user != root):

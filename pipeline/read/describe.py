@@ -11,7 +11,9 @@ from cassim.pipeline.windows import suggest_windows
 QUANTILES = {"min": 0, "median": 0.5, "p90": 0.9, "p99": 0.99, "max": 1}
 
 
-def describe(posts: pl.DataFrame, shares: pl.DataFrame, collection: Collection) -> dict[str, Any]:
+def describe(
+    posts: pl.DataFrame, shares: pl.DataFrame, collection: Collection, dropped_retweets: int
+) -> dict[str, Any]:
     counts = shares.group_by("message_id").agg(pl.len(), pl.col("counted").sum())
     messages = posts.join(counts, on="message_id", how="left").with_columns(pl.col("len", "counted").fill_null(0))
     reported = messages.drop_nulls("reported_shares")
@@ -29,7 +31,7 @@ def describe(posts: pl.DataFrame, shares: pl.DataFrame, collection: Collection) 
         "has_parents": shares["parent_id"].count() > 0,
         "sizes": {name: int(messages["len"].quantile(q, "lower") or 0) + 1 for name, q in QUANTILES.items()},
         "captured_retweets": int(reported["counted"].sum()) if len(reported) else None,
-        "reported_retweets": int(reported["reported_shares"].sum()) if len(reported) else None,
+        "reported_retweets": int(reported["reported_shares"].sum()) + dropped_retweets if len(reported) else None,
         "flawed": dict(sorted(flaws.value_counts().rows())),
         "observe": observe,
         "horizon": horizon,

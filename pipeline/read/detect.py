@@ -8,12 +8,13 @@ from typing import Any
 from cassim.model.errors import CassimError
 from cassim.model.progress import Progress
 from cassim.model.remote import fetched
-from cassim.pipeline.read.columns import REQUIRED, explain_mismatch, match_tables
+from cassim.pipeline.read.columns import REQUIRED, explain_mismatch, known_names, match_tables, simplified
 from cassim.pipeline.read.found import Found
 from cassim.pipeline.read.json_records import is_json, json_records
 from cassim.pipeline.read.layouts import JSON_LAYOUTS, LAYOUTS, PLAIN, Layout, Records
 from cassim.pipeline.read.plain import PARQUET
-from cassim.pipeline.read.source import Source, UnrecognisedError
+from cassim.pipeline.read.source import NoDataError, Source, UnrecognisedError
+from cassim.pipeline.read.unrelated import is_about_the_data, is_named_as_no_data
 
 RECORDS_TO_RECOGNISE = 200
 
@@ -26,23 +27,35 @@ def read_files(files: list[Path], found: Found) -> None:
         name = str(place.relative_to(root)).encode(errors="replace").decode()
         source = Source(fetched(path), name, progress)
         found.begin(name)
-        try:
-            layout = _choose(source, found.options.format, found, insist=len(files) == 1)
-            layout.read(source, found)
-        except UnrecognisedError as error:
-            # Without its posts, a table of shares would be misread as whole cascades.
-            if len(files) == 1 or source.stem in REQUIRED:
-                raise
-            found.ignored[name] = str(error)
+        if len(files) == 1:
+            _read(source, found, alone=True)
         else:
-            found.formats.update([] if layout.companion else [layout.format])
-            if source.damaged_at:
-                found.reject(source.damaged_at, "compressed data is cut off or damaged")
+            _read_or_pass_over(source, found)
         progress.advance(note="files")
     if len(found.ignored) == len(files):
         largest = max(files, key=lambda file: file.stat().st_size)
         reason = list(found.ignored.values())[files.index(largest)]
         raise CassimError(f"None of the {len(files):,} files holds cascades; {reason}")
+
+
+def _read(source: Source, found: Found, *, alone: bool) -> None:
+    layout = _choose(source, found.options.format, found, insist=alone)
+    found.tables[source.name] = layout.read  # a plain file then says which table it holds
+    layout.read(source, found)
+    found.formats.update([] if layout.companion else [layout.format])
+
+
+def _read_or_pass_over(source: Source, found: Found) -> None:
+    if is_named_as_no_data(source):
+        found.ignored[source.name] = f"{source.name} is not named like data: rename it, or give it alone."
+        return
+    try:
+        _read(source, found, alone=False)
+    except UnrecognisedError as error:
+        # Without its posts, a table of shares would be misread as whole cascades.
+        if source.stem in REQUIRED or not (isinstance(error, NoDataError) or is_about_the_data(source)):
+            raise CassimError(f"{error} If it is not data, move it away or give a glob that leaves it out.") from None
+        found.ignored[source.name] = str(error)
 
 
 def _choose(source: Source, format: str, found: Found, *, insist: bool) -> Layout:
@@ -61,7 +74,7 @@ def _choose(source: Source, format: str, found: Found, *, insist: bool) -> Layou
     if layout is PLAIN and records:
         keys = list(dict.fromkeys(key for record in records for key in record))
         if not match_tables(keys, found.options.columns, source.stem):
-            raise UnrecognisedError(_explain_json(source, records[0], keys))
+            raise _json_refusal(source, records[0], keys)
     return layout
 
 
@@ -78,9 +91,8 @@ def _first_records(source: Source, found: Found) -> Records:
 def _refuse_unreadable(source: Source) -> None:
     if source.magic.startswith(b"PK\x03\x04"):
         raise UnrecognisedError(f"{source.name} is a workbook or a zip archive: save it as CSV UTF-8, or unpack it.")
-    if not source.head:
-        state = "is cut off or damaged" if source.damaged_at else "is empty"
-        raise UnrecognisedError(f"{source.name} {state}: give a file with posts or shares in it.")
+    if source.head in ([], ["[]"]):
+        raise NoDataError(f"{source.name} is empty: give a file with posts or shares in it.")
     if source.magic.startswith((b"\xff\xfe", b"\xfe\xff")) or source.head[0].count("\0") > 3:
         raise UnrecognisedError(f"{source.name} is UTF-16 or not text at all: unpack it or save it as UTF-8.")
     if source.head[0].startswith("window.YTD"):
@@ -90,9 +102,13 @@ def _refuse_unreadable(source: Source) -> None:
         )
 
 
-def _explain_json(source: Source, record: dict[str, Any], keys: list[str]) -> str:
+def _json_refusal(source: Source, record: dict[str, Any], keys: list[str]) -> UnrecognisedError:
     data = record.get("data", record)
     first = data[0] if isinstance(data, list) and data else data
-    if isinstance(first, dict) and first.keys() & {"username", "screen_name", "acct"} and "text" not in first:
-        return f"{source.name} is a list of users, with no cascades in it: give their posts and shares."
-    return explain_mismatch(source.name, keys, source.stem)
+    fields = first.keys() if isinstance(first, dict) else set()
+    of_a_message = known_names({}).difference(["id", "createdat", "userid"]).intersection(map(simplified, fields))
+    if fields & {"username", "screen_name", "acct"} and fields & {"id", "id_str"} and not of_a_message:
+        return NoDataError(f"{source.name} is a list of users, with no cascades in it: give their posts and shares.")
+    if set(keys) <= {"meta"}:
+        return NoDataError(f"{source.name} is an empty response: give a file with posts or shares in it.")
+    return UnrecognisedError(explain_mismatch(source.name, keys, source.stem))

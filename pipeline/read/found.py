@@ -1,20 +1,21 @@
 """Where the readers put what they find, before it is resolved and cleaned."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Annotated, Any
 
 import polars as pl
 from msgspec import Meta
 
-from cassim.model.errors import CassimError
+from cassim.pipeline.read.ids import NULL_WORDS, without_null_words
 from cassim.pipeline.read.options import Options
 from cassim.pipeline.read.source import Source
-from cassim.pipeline.read.times import parse_times
-from cassim.pipeline.tables import REJECTED, TIME, conform
+from cassim.pipeline.read.times import latest_possible, parse_times, plausible
+from cassim.pipeline.tables import TIME
 
 BATCH = 50_000
 CAPTURED, EMBEDDED, DERIVED = 0, 1, 2  # how a status is known, the most reliable first
+IN_FUTURE = "dated in the future"
 
 Count = Annotated[int, Meta(ge=0, lt=2**32)]
 Columns = dict[str, Any]
@@ -30,7 +31,13 @@ STATUSES: Columns = {
     "via": pl.String,  # the user it was shared from, where that is not the target's author
     "reported_shares": pl.Int64,
 }
-POSTS: Columns = {"message_id": pl.String, "author_id": pl.String, "posted_at": TIME, "text": pl.String}
+POSTS: Columns = {
+    "line": pl.Int64,
+    "message_id": pl.String,
+    "author_id": pl.String,
+    "posted_at": TIME,
+    "text": pl.String,
+}
 SHARES: Columns = {
     "line": pl.Int64,
     "message_id": pl.String,
@@ -80,6 +87,11 @@ class Found:
         self.options = options
         self.file = ""
         self.records = 0  # lines or rows read, sound or not
+        self.records_counted = 0
+        self.records_in: Counter[str] = Counter()  # the same, for each file that is done
+        self.tables: dict[str, Hashable] = {}  # files with the same value are parts of one table
+        self.bad_times: dict[tuple[str, int], str] = {}  # a column's first, as written, by file and line
+        self.date_orders: set[str] = set()  # those that columns of dates have decided
         self.formats: set[str] = set()
         self.ignored: dict[str, str] = {}
         self.skipped: Counter[str] = Counter()
@@ -87,10 +99,11 @@ class Found:
         self.posts_table = False
         self.follows: list[pl.LazyFrame] = []
         self.rejected = Rows({"line": pl.Int64, "reason": pl.String}, self._with_file)
-        self.posts = Rows(POSTS)
-        self.shares = Rows(SHARES, self._with_file)
+        self.posts = Rows(POSTS, self._sound_events)
+        self.unreadable_posts = Rows({"message_id": pl.String, "reported_shares": pl.Int64})
+        self.shares = Rows(SHARES, self._sound_events)
         self.table_shares = Rows(SHARES, self._with_file)  # adoptions, unless a posts table comes with them
-        self.adoptions = Rows(SHARES, self._with_file)  # the earliest of a message is its post
+        self.adoptions = Rows(SHARES, self._sound_events)  # the earliest of a message is its post
         self.statuses = Rows(STATUSES, self._sound_statuses)
         self.texts = Rows({"message_id": pl.String, "text": pl.String})
         self.aliases = Rows({"alias": pl.String, "id": pl.String})
@@ -101,9 +114,10 @@ class Found:
 
     def begin(self, file: str) -> None:
         """Label the rows that follow with this file's name."""
-        for rows in (self.statuses, self.shares, self.adoptions, self.citations, self.rejected):
+        for rows in (self.statuses, self.posts, self.shares, self.adoptions, self.citations, self.rejected):
             rows.flush()
-        self.file = file
+        self.records_in[self.file] += self.records - self.records_counted
+        self.file, self.records_counted = file, self.records
 
     def lines(self, source: Source, encoding: str = "utf-8-sig") -> Iterator[tuple[int, str]]:
         """The lines of a file that has a record on each, without blank ones."""
@@ -123,24 +137,28 @@ class Found:
         self.rejected.extend(frame.select("line", reason=fault).drop_nulls("reason"))
         return frame.filter(fault.is_null())
 
-    def take_rejected(self, max_share: float) -> pl.DataFrame:
-        """The unreadable rows, unless there are too many. One is forgiven, as any interrupted download has one."""
-        if not self.rejected:
-            return REJECTED.to_frame()
-        rejected = conform(self.rejected.take(), REJECTED).sort("file", "line", maintain_order=True)
-        allowed = max(max_share * self.records, 1 if max_share and self.records > 1 else 0)
-        if len(rejected) > allowed:
-            reason = rejected["reason"].mode().sort()[0]
-            file, line, _ = rejected.filter(reason=reason).row(0)
-            raise CassimError(
-                f"{len(rejected):,} of {max(self.records, len(rejected)):,} rows cannot be read, which is over "
-                f"{max_share * 100:g}% (most often: {reason}, first at line {line} of {file}): "
-                "mend them or raise max_rejected."
-            )
-        return rejected
+    def times(self, frame: pl.DataFrame, name: str, where: str) -> pl.Series:
+        """A column as times. The first value that is no possible time is kept, for a refusal to show."""
+        times = parse_times(frame[name], self.options, where, self.date_orders)
+        bad = (frame[name].is_not_null() & (times > latest_possible()).fill_null(True)).arg_true()
+        if len(bad):
+            self.bad_times[self.file, frame["line"][bad[0]]] = frame[name].gather(bad[0]).cast(pl.String).item()
+        return times
 
     def _with_file(self, frame: pl.DataFrame) -> pl.DataFrame:
         return frame.with_columns(file=pl.lit(self.file, pl.Categorical))
+
+    def _sound_events(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """For layouts with a whole cascade on a line, which counts as one unreadable row however many items are."""
+        user, at = ("author_id", "posted_at") if "posted_at" in frame.columns else ("user_id", "shared_at")
+        if len(frame):
+            frame = frame.with_columns(plausible(frame[at]))
+            faults = {"no user id": pl.col(user).is_in(NULL_WORDS), "no readable time": pl.col(at).is_null()}
+            faults[IN_FUTURE] = pl.col(at) > latest_possible()
+            faulty = pl.any_horizontal(faults.values())
+            self.require(frame.filter(faulty).unique("line", keep="first", maintain_order=True), faults)
+            frame = frame.remove(faulty)
+        return self._with_file(frame)
 
     def _sound_statuses(self, frame: pl.DataFrame) -> pl.DataFrame:
         captured = pl.col("known") == CAPTURED
@@ -148,7 +166,16 @@ class Found:
         frame = frame.with_columns(pl.col("reported_shares").max().over("id")).filter(
             captured | (pl.col("id").is_first_distinct().over("known"))
         )
-        frame = frame.with_columns(parse_times(frame["at"], self.options, self.file))
+        ids = (without_null_words(pl.col(name)) for name in ("id", "user_id", "target", "via"))
+        frame = frame.with_columns(self.times(frame, "at", self.file), *ids)
         needs = {"no id": "id", "no author id": "user_id", "no readable time": "at"}
-        frame = self.require(frame, {why: captured & pl.col(name).is_null() for why, name in needs.items()})
-        return self._with_file(frame.drop_nulls(list(needs.values())))
+        faults = {why: pl.col(name).is_null() for why, name in needs.items()}
+        faults[IN_FUTURE] = pl.col("at") > latest_possible()
+        faulty = pl.any_horizontal(faults.values())
+        unreadable = frame.filter(faulty)
+        if len(unreadable):
+            self.require(unreadable.filter(captured), faults)
+            self.unreadable_posts.extend(
+                unreadable.filter(pl.col("target").is_null()).select("reported_shares", message_id="id")
+            )
+        return self._with_file(frame.remove(faulty))

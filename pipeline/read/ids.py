@@ -5,16 +5,23 @@ import polars as pl
 from cassim.model.errors import CassimError
 
 ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$|^\d{16,}\.0+$"
-DOUBTFUL = r"^\s|\s$|^$|\.0+$|[eE]\+|^[0-9]{15}0{3,5}$"  # all else is tidy and exact as it stands
+# How R, pandas, databases, JavaScript and spreadsheets write a missing value. "Nan" and "Na" are names.
+NULL_WORDS = ["", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "-nan", "NAN", "NaT", "NULL", "null", "Null"]
+NULL_WORDS += ["(null)", "\\N", "None", "nil", "undefined", "#NULL!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#DIV/0!"]
+DOUBTFUL = r"^\s|\s$|\.0+$|[eE]\+|^[0-9]{15}0{3,5}$"  # all else is tidy and exact as it stands
+
+
+def without_null_words(values: pl.Expr) -> pl.Expr:
+    return pl.when(~values.is_in(NULL_WORDS)).then(values)
 
 
 def tidy_ids(ids: pl.Expr) -> pl.Expr:
     """Without padding, and without the `.0` of a whole number that has passed through a float unharmed."""
-    return ids.str.strip_chars().str.replace(r"^([0-9]{1,15})\.0$", "$1").replace("", None)
+    return without_null_words(ids.str.strip_chars().str.replace(r"^([0-9]{1,15})\.0$", "$1"))
 
 
 def exact_ids(values: pl.Series, where: str) -> pl.Series:
-    if values.dtype == pl.String and not values.str.contains(DOUBTFUL).any():
+    if values.dtype == pl.String and not (values.str.contains(DOUBTFUL) | values.is_in(NULL_WORDS)).any():
         return values
     ids = values.fill_nan(None) if values.dtype.is_float() else values
     ids = ids.cast(pl.String).to_frame().select(tidy_ids(pl.first())).to_series()

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from cassim.pipeline.read.found import Found
+from cassim.pipeline.read.found import IN_FUTURE, Found
 from cassim.pipeline.read.source import Source
+from cassim.pipeline.read.times import latest_possible
 
 AAN_FIELD = re.compile(r"(\w+)\s*=\s*\{(.*)")
 AAN_CITATION = re.compile(r"\s*([A-Z]\d\d-\d{4}[a-z]?)\s*(?:==>|,)\s*([A-Z]\d\d-\d{4}[a-z]?)\s*$")
@@ -69,6 +70,8 @@ def _add_paper(found: Found, line: int, paper: str | None, names: list[str], yea
     authors = [" ".join(name.split()) for name in names if name.strip()]
     if not paper:
         found.reject(line, "no paper id")
+    elif year.isdecimal() and latest_possible().year < int(year):
+        found.reject(line, IN_FUTURE)
     elif authors and re.fullmatch("(1[7-9]|2[01])[0-9][0-9]", year):
         found.papers.append(paper, authors, int(year), title)
     else:

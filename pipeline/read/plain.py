@@ -10,11 +10,11 @@ from cassim.model.errors import CassimError
 from cassim.pipeline.read.columns import REQUIRED, Tables, explain_mismatch, known_names, match_tables, simplified
 from cassim.pipeline.read.counts import parse_counts
 from cassim.pipeline.read.delimited import find_header, headers, read_columns
-from cassim.pipeline.read.found import BATCH, Found
-from cassim.pipeline.read.ids import exact_ids, tidy_ids
+from cassim.pipeline.read.found import BATCH, IN_FUTURE, Found
+from cassim.pipeline.read.ids import NULL_WORDS, exact_ids, tidy_ids, without_null_words
 from cassim.pipeline.read.json_records import is_json, json_records
 from cassim.pipeline.read.source import Source, UnrecognisedError
-from cassim.pipeline.read.times import from_typed, parse_times
+from cassim.pipeline.read.times import from_typed, latest_possible
 from cassim.pipeline.tables import FOLLOWS, POSTS, conform
 
 PARQUET = b"PAR1"
@@ -24,7 +24,9 @@ def read(source: Source, found: Found) -> None:
     if source.magic.startswith(PARQUET):
         try:
             add_frame(pl.scan_parquet(source.path, glob=False), source.stem, found)
-        except (pl.exceptions.ComputeError, OSError) as error:
+        except OSError as error:
+            raise CassimError(f"Cannot read {source.name}: {error}. Try again.") from error
+        except pl.exceptions.ComputeError as error:
             raise CassimError(f"{source.name} is a damaged or cut-off Parquet file: copy it again.") from error
     elif is_json(source):
         frame = _json_frame(source, found)
@@ -100,10 +102,13 @@ def _stream_follows(frame: pl.LazyFrame, columns: dict[str, str], found: Found) 
     for name in REQUIRED["follows"]:
         if not exact_ids(sample[name], f"column {columns[name]} of {found.file}").equals(sample[name]):
             follows = follows.with_columns(tidy_ids(pl.col(name)))
+        elif not frame.collect_schema()[columns[name]].is_integer():
+            follows = follows.with_columns(without_null_words(pl.col(name)))
     found.follows.append(follows.drop_nulls(REQUIRED["follows"]))
 
 
 def _add_rows(rows: pl.DataFrame, tables: Tables, found: Found) -> None:
+    found.tables[found.file] = tuple(tables)
     for table, columns in tables.items():
         frame = rows.select("line", **columns)
         # A row may be empty, or belong to another table in the same file.
@@ -111,17 +116,23 @@ def _add_rows(rows: pl.DataFrame, tables: Tables, found: Found) -> None:
         frame = frame.filter(pl.any_horizontal(pl.col(own).is_not_null()))
         faults, converted = {}, []
         for ours, theirs in columns.items():
-            values = _converted(frame[ours], f"column {theirs} of {found.file}", found)
+            values = _converted(frame, ours, f"column {theirs} of {found.file}", found)
             if ours in REQUIRED[table]:
                 faults[f"no readable {ours}" if ours.endswith("_at") else f"no {ours}"] = pl.col(ours).is_null()
             elif ours == "followed_at":  # read as undated, the edge would count as known from the start
-                written = frame[ours].cast(pl.String).str.strip_chars().fill_null("") != ""
+                written = ~frame[ours].cast(pl.String).str.strip_chars().fill_null("").is_in(NULL_WORDS)
                 faults["no readable followed_at"] = pl.lit(written & values.is_null())
+            if ours.endswith("_at"):
+                faults[IN_FUTURE] = pl.col(ours) > latest_possible()
             converted.append(values)
-        frame = found.require(frame.with_columns(converted), faults)
+        read = frame.with_columns(converted)
+        frame = found.require(read, faults)
         if table == "posts":
             found.posts_table = True
-            found.posts.extend(frame.drop("line"))
+            found.posts.frames.append(frame)  # checked already
+            if len(frame) < len(read):
+                unreadable = read.join(frame, on="line", how="anti")
+                found.unreadable_posts.extend(conform(unreadable, found.unreadable_posts.schema))
         elif table == "follows":
             found.follows.append(conform(frame, FOLLOWS).lazy())
         else:
@@ -130,11 +141,12 @@ def _add_rows(rows: pl.DataFrame, tables: Tables, found: Found) -> None:
                 found.texts.extend(frame.sort("shared_at", maintain_order=True).select("message_id", "text"))
 
 
-def _converted(values: pl.Series, where: str, found: Found) -> pl.Series:
+def _converted(frame: pl.DataFrame, name: str, where: str, found: Found) -> pl.Series:
+    values = frame[name]
     if values.name.endswith("_id"):
         return exact_ids(values, where)
     if values.name.endswith("_at"):
-        return parse_times(values, found.options, where)
+        return found.times(frame, name, where)
     if values.dtype == POSTS[values.name]:
         return values
     text = values.cast(pl.String)

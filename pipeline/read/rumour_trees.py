@@ -27,7 +27,7 @@ def read_tree(source: Source, found: Found) -> None:
             found.reject(line, "tree without a ROOT tweet that has a time")
         return
     message = source.stem if named else root[3]
-    found.posts.append(message, root[2], microseconds(zero + root[4]), None)
+    found.posts.append(root[0], message, root[2], microseconds(zero + root[4]), None)
     for line, parent, user, _, delay in edges:
         if parent != "ROOT":
             found.shares.append(line, message, user, microseconds(zero + delay), parent)

@@ -23,7 +23,7 @@ def read_cascades(source: Source, found: Found) -> None:
         try:
             if post := POST.match(text):
                 message = None
-                found.posts.append(post[1], post[3], _time(post[2]), None)
+                found.posts.append(line, post[1], post[3], _time(post[2]), None)
                 message = post[1]
             elif message:
                 cells, shared, message = text.split(), message, None

@@ -24,7 +24,11 @@ DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError)
 
 
 class UnrecognisedError(CassimError):
-    """A file that holds nothing to read: fatal on its own, but only noted among other files."""
+    """A file in no format that can be read."""
+
+
+class NoDataError(UnrecognisedError):
+    """A file that is known to hold no cascades: fatal on its own, but only listed among other files."""
 
 
 @dataclass
@@ -32,7 +36,7 @@ class Source:
     path: Path
     name: str  # as shown to the user
     progress: Progress | None = field(default=None, repr=False)
-    damaged_at: int | None = None  # the line at which decompression failed
+    damaged_at = None
 
     @property
     def stem(self) -> str:
@@ -82,8 +86,13 @@ class Source:
                 if not number % 20_000 and self.progress:
                     self.progress.advance(0, f"files, line {number:,} of {self.name}")
                 yield number, line
-        except DAMAGE:
-            self.damaged_at = number + 1
+        except DAMAGE as error:
+            if isinstance(error, OSError) and error.errno:  # the disk or the network failed, not the file
+                raise CassimError(f"Cannot read {self.name}: {error.strerror}. Try again.") from error
+            raise CassimError(
+                f"{self.name} is cut off or damaged, so an unknown part of it is missing: "
+                "copy it again, or unpack what is left of it and give that instead."
+            ) from error
 
     def too_long(self, what: str) -> CassimError:
         return CassimError(

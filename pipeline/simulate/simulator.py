@@ -21,7 +21,6 @@ FIRST_USER_ID = 10_000_000  # ids of one length sort as their numbers do
 MOST_USERS = 50_000_000
 MOST_MESSAGES = 10_000_000
 MOST_FOLLOWS = 1_000_000_000
-MOST_DAYS = 10_000
 DAY = 86_400
 
 
@@ -80,15 +79,16 @@ def simulate(
     """Simulate a network and what spreads on it; docs/simulator.md describes the parameters."""
     check_range("users", users, 2, MOST_USERS)
     check_range("messages", messages, 1, MOST_MESSAGES)
-    check_range("days", days, 0.01, MOST_DAYS)
     check_range("topic_effect", topic_effect, 0, 10)
     check_range("drift", drift, 0, 1)
     check_range("arrivals", arrivals, 0, 0.99)
     check_range("mean_follows", mean_follows, 0.1, MOST_FOLLOWS // users)
     check_range("topics (with texts)" if texts else "topics", topics, 1, len(TOPIC_NAMES) if texts else 100)
     check_range("seed", seed, 0, 2**64)
-    check_range("start year", start.year, SNOWFLAKE_EPOCH.year + 1, 2050)
+    now = datetime.now(UTC)  # events in the future could not be read back
+    check_range("start year", start.year, SNOWFLAKE_EPOCH.year + 1, now.year)
     start = in_utc(start, "UTC")
+    check_range("days (from start to today)", days, 0.01, (now - start).days)
     period = int(days * DAY)
     people_rng, message_rng, spread_rng, text_rng = np.random.default_rng(seed).spawn(4)
 

@@ -28,6 +28,11 @@ def test_a_few_wrong_clocks_move_nothing(wrong):
     assert (day(infer(steady()).start), day(infer(steady()).end)) == (0, 30)
 
 
+@pytest.mark.parametrize("shift", [-400, 400])
+def test_a_block_of_wrong_clocks_moves_nothing(shift):
+    assert infer([*steady(), *(steady(1000) + shift)]) == infer(steady())
+
+
 def test_outages_are_found():
     days = steady()
     kept = days[~(((days > 10) & (days < 12)) | ((days > 20) & (days < 20.2)))]

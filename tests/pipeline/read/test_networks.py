@@ -77,12 +77,11 @@ def test_a_cut_off_array_keeps_its_whole_tweets(read, indent):
     assert (len(found.posts), len(found.rejected)) == (2, 1)
 
 
-def test_cut_off_gzip_keeps_its_whole_lines(tmp_path):
+def test_cut_off_gzip_is_refused(tmp_path):
     packed = gzip.compress("".join(json.dumps(tweet(number)) + "\n" for number in range(1, 60)).encode())
     (tmp_path / "a.gz").write_bytes(packed[:-40])
-    found = ingest(tmp_path)
-    assert 40 < len(found.posts) < 59
-    assert found.rejected.rows() == [("a.gz", len(found.posts) + 1, "compressed data is cut off or damaged")]
+    with pytest.raises(CassimError, match=r"a\.gz is cut off or damaged"):
+        ingest(tmp_path)
 
 
 def test_limits(read, monkeypatch):
