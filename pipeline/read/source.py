@@ -1,10 +1,6 @@
 """One input file as numbered lines, whatever it is compressed with."""
 
-import bz2
-import gzip
 import io
-import lzma
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -12,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, AnyStr
 
-import zstandard
+from xopen import xopen
 
 from cassim.model.errors import CassimError
 from cassim.model.progress import Progress
@@ -20,7 +16,6 @@ from cassim.model.progress import Progress
 MAX_LINE = 256 * 2**20
 HEAD_LINES = 50
 HEAD_WIDTH = 8192
-DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError)
 
 
 class UnrecognisedError(CassimError):
@@ -66,19 +61,10 @@ class Source:
             yield from self._numbered(file, "")
 
     def _open(self) -> Any:
-        if self.magic.startswith(b"\x1f\x8b"):
-            return gzip.open(self.path)
-        if self.magic.startswith(b"BZh") and self.magic.endswith(b"1A"):
-            return bz2.open(self.path)
-        if self.magic == b"\xfd7zXZ\x00":
-            return lzma.open(self.path)
-        if self.magic.startswith((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")):
-            decompressor = zstandard.ZstdDecompressor(max_window_size=2**31)
-            return io.BufferedReader(decompressor.stream_reader(self.path.open("rb"), read_across_frames=True))
-        return self.path.open("rb", buffering=2**18)
+        # No threads, so that damage is raised where it is read. The default buffer is small for lines of JSON.
+        return io.BufferedReader(xopen(self.path, "rb", threads=0), 2**18)
 
     def _numbered(self, file: IO[AnyStr], end: AnyStr) -> Iterator[tuple[int, AnyStr]]:
-        number = 0
         try:
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), end), 1):
                 if len(line) > MAX_LINE:
@@ -86,7 +72,9 @@ class Source:
                 if not number % 20_000 and self.progress:
                     self.progress.advance(0, f"files, line {number:,} of {self.name}")
                 yield number, line
-        except DAMAGE as error:
+        except (CassimError, UnicodeDecodeError, MemoryError):
+            raise
+        except Exception as error:  # each decompressor has an error class of its own
             if isinstance(error, OSError) and error.errno:  # the disk or the network failed, not the file
                 raise CassimError(f"Cannot read {self.name}: {error.strerror}. Try again.") from error
             raise CassimError(

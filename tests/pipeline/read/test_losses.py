@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 import pytest
+import zstandard
 
 from cassim.model.errors import CassimError
 from cassim.pipeline.ingest import ingest, ingest_frames
@@ -78,7 +79,7 @@ def test_files_that_are_plainly_no_data_are_listed(folder):
     assert (len(found.shares), sorted(found.account["ignored_files"])) == (1, sorted(others))
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
+@pytest.mark.parametrize("pack", [gzip.compress, zstandard.compress, bz2.compress, lzma.compress])
 def test_a_cut_off_archive_is_refused(folder, pack):
     packed = pack((SHARES + shares("m", 20_000)).encode())
     with pytest.raises(CassimError, match=r"^more is cut off or damaged"):
