@@ -12,6 +12,7 @@ from cassim.model.progress import log
 from cassim.pipeline.clean import TOO_EARLY, Cleaned, clean
 from cassim.pipeline.collection import Collection, infer_collection
 from cassim.pipeline.durations import in_utc
+from cassim.pipeline.privacy.aliases import aliases_within
 from cassim.pipeline.privacy.forgotten import Removal
 from cassim.pipeline.privacy.screen import Screen
 from cassim.pipeline.read.assemble import Raw, assemble, complete_posts
@@ -34,6 +35,7 @@ class Ingested:
     span: Collection
     account: dict[str, Any]  # the formats, the rows skipped and the files ignored
     withdrawn: Removal  # the accounts and statuses that the data reports gone, by their real ids
+    aliases: pl.LazyFrame
     dropped_retweets: int = 0  # of the messages that are not among the posts
 
     @cached_property
@@ -123,8 +125,9 @@ def finish(raw: Raw, found: Found, name: str, screen: Screen | None) -> Ingested
     rejected = pl.concat([unreadable, cleaned.rejected]).sort("file", "line", maintain_order=True)
     skipped = found.skipped + cleaned.skipped + Counter(rejected["reason"])
     cleaned = replace(cleaned, rejected=rejected, skipped=skipped)
+    aliases = aliases_within(raw.aliases, cleaned.posts, cleaned.shares)
     if screen:
-        cleaned = _screened(cleaned, screen)
+        cleaned, aliases = _screened(cleaned, aliases, screen)
     if cleaned.posts.is_empty():
         raise CassimError(
             "No message is left after as_of, the exclusions and what was forgotten: set a later as_of, or exclude less."
@@ -145,14 +148,16 @@ def finish(raw: Raw, found: Found, name: str, screen: Screen | None) -> Ingested
     }
     dropped = retweets_of_dropped_messages(raw, found) if len(rejected) or found.unreadable_posts else 0
     return Ingested(
-        cleaned.posts, cleaned.shares, cleaned.follows, cleaned.rejected, span, account, raw.withdrawn, dropped
+        cleaned.posts, cleaned.shares, cleaned.follows, cleaned.rejected, span, account, raw.withdrawn, aliases, dropped
     )
 
 
-def _screened(cleaned: Cleaned, screen: Screen) -> Cleaned:
-    tables = screen.apply({name: getattr(cleaned, name).lazy() for name in ("posts", "shares", "follows", "rejected")})
+def _screened(cleaned: Cleaned, aliases: pl.LazyFrame, screen: Screen) -> tuple[Cleaned, pl.LazyFrame]:
+    tables = {name: getattr(cleaned, name).lazy() for name in ("posts", "shares", "follows", "rejected")}
+    tables = screen.apply(tables | {"aliases": aliases.collect().lazy()})
     # Sorted again, or the order would give away the real ids'.
     posts = tables["posts"].sort("posted_at", "message_id").collect()
     shares = tables["shares"].sort("message_id", "shared_at", "user_id").collect()
     gone = Counter(forgotten=len(cleaned.posts) + len(cleaned.shares) - len(posts) - len(shares))
-    return Cleaned(posts, shares, tables["follows"], tables["rejected"].collect(), cleaned.skipped + gone)
+    kept = Cleaned(posts, shares, tables["follows"], tables["rejected"].collect(), cleaned.skipped + gone)
+    return kept, tables["aliases"].sort(pl.all())

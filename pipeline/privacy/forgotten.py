@@ -4,24 +4,39 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 import polars as pl
 import xxhash
 
 from cassim.model.errors import CassimError
-from cassim.pipeline.privacy.ids import MESSAGE_COLUMNS, USER_COLUMNS, columns_among, distinct, hashed, ids_in
+from cassim.pipeline.privacy.aliases import owners
+from cassim.pipeline.privacy.ids import (
+    ID_COLUMNS,
+    MESSAGE_COLUMNS,
+    USER_COLUMNS,
+    columns_among,
+    distinct,
+    hashed,
+    ids_in,
+)
 from cassim.pipeline.run import store
 
 LIST = "forgotten.parquet"
 SALT, USER, MESSAGE = "salt", "user", "message"
+SINGLE_SHARES = pl.Schema(dict.fromkeys(["message_id", "user_id", "share_id"], pl.String()))
 
 
-class Removal(NamedTuple):
+@dataclass(frozen=True)
+class Removal:
     """Ids to take out. `messages` may name shares too."""
 
     users: pl.Series
     messages: pl.Series
+    # Whose and of what those shares are, since a version knows a share only by that.
+    shares: pl.DataFrame = field(default_factory=SINGLE_SHARES.to_frame)
+
+    def __bool__(self) -> bool:
+        return bool(len(self.users) or len(self.messages))
 
     @staticmethod
     def of_nobody() -> "Removal":
@@ -59,7 +74,7 @@ class Forgotten:
         path = folder / LIST
         if not path.exists():
             return Forgotten()
-        if store.stamp_of(path) is None:  # going on without it would let them back in
+        if store.stamp_of(path) is None or store.is_damaged(path):  # going on without it would let them back in
             raise CassimError(f"{path} is damaged or was not written by cassim: copy a version's {LIST} over it.")
         return Forgotten(store.read(path))
 
@@ -74,12 +89,11 @@ class Forgotten:
         return self.table.filter(kind=kind)["hash"]
 
     def including(self, removal: Removal) -> "Forgotten":
-        if not any(map(len, removal)):
+        if not removal:
             return self
         salt = self.hashes(SALT).item() if self else secrets.token_hex(16)
-        parts = {SALT: pl.Series([salt])} | {
-            kind: hashed(ids, salt.encode()) for kind, ids in zip((USER, MESSAGE), removal, strict=True)
-        }
+        users, messages = (hashed(ids, salt.encode()) for ids in (removal.users, removal.messages))
+        parts = {SALT: pl.Series([salt]), USER: users, MESSAGE: messages}
         added = [hashes.to_frame("hash").select(pl.lit(kind).alias("kind"), "hash") for kind, hashes in parts.items()]
         return Forgotten(pl.concat([self.table, *added]).unique().sort("kind", "hash"))
 
@@ -90,11 +104,16 @@ class Forgotten:
         return ids.filter(hashed(ids, self.hashes(SALT).item().encode()).is_in(listed.implode()))
 
     def found_in(self, tables: Iterable[pl.LazyFrame]) -> Removal:
-        """The forgotten ids in these tables, and the messages that forgotten users wrote."""
-        tables = list(tables)
-        users = self.among(USER, ids_in(tables, USER_COLUMNS))
-        is_theirs = pl.col("author_id").cast(pl.String).is_in(users.implode())
-        written = ids_in(
-            (table.filter(is_theirs) for table in tables if columns_among(table, ["author_id"])), ["message_id"]
-        )
-        return Removal(users, distinct(self.among(MESSAGE, ids_in(tables, MESSAGE_COLUMNS)), written))
+        """The ids in these tables that are forgotten under any of their names, and what forgotten users wrote."""
+        tables, found = list(tables), []
+        for kind, columns, aliases in zip((USER, MESSAGE), ID_COLUMNS, owners(tables), strict=True):
+            ids = ids_in(tables, columns)
+            listed = self.among(kind, aliases.remove(pl.col("alias").is_in(ids.implode()))["alias"])
+            found.append(distinct(self.among(kind, ids), aliases.filter(pl.col("alias").is_in(listed.implode()))["id"]))
+        users, messages = found
+        return Removal(users, distinct(messages, messages_in(tables, users)))
+
+
+def messages_in(tables: Iterable[pl.LazyFrame], authors: pl.Series) -> pl.Series:
+    is_theirs = pl.col("author_id").cast(pl.String).is_in(authors.implode())
+    return ids_in((table.filter(is_theirs) for table in tables if columns_among(table, ["author_id"])), ["message_id"])

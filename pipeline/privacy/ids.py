@@ -5,8 +5,11 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from cassim.model.errors import CassimError
+
 USER_COLUMNS = ("user_id", "author_id", "parent_id", "follower_id", "followee_id", "early_adopter_id")
 MESSAGE_COLUMNS = ("message_id", "share_id")
+ID_COLUMNS = USER_COLUMNS, MESSAGE_COLUMNS
 
 Tables = dict[str, pl.LazyFrame]
 
@@ -31,6 +34,8 @@ def distinct(*ids: pl.Series) -> pl.Series:
 
 def as_ids(given: Iterable[object] | str | int) -> pl.Series:
     """The distinct ids that a caller named."""
+    if hasattr(given, "columns"):  # pandas would give the names of its columns, such as 0
+        raise CassimError("A table was given for ids: give the one column of it that holds them.")
     several = [given] if isinstance(given, str | int) else given
     return distinct(pl.Series([str(each).strip() for each in several], dtype=pl.String))
 

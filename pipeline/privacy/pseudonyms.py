@@ -13,6 +13,7 @@ from filelock import FileLock
 from cassim.model.errors import CassimError
 from cassim.model.files import replacing
 from cassim.model.progress import log
+from cassim.pipeline.privacy.aliases import searchable
 from cassim.pipeline.privacy.ids import MESSAGE_COLUMNS, USER_COLUMNS, Tables, columns_among, hashed, ids_in
 
 VARIABLE, FILE = "CASSIM_PSEUDONYM_KEY", "~/.config/cassim/pseudonym.key"
@@ -34,7 +35,9 @@ class Key:
         return ids.zip_with(ids.str.contains(f"^{PREFIX}[0-9a-f]{{24}}$"), PREFIX + hashed(ids, self.secret))
 
     def disguise(self, tables: Tables) -> Tables:
-        columns = (*USER_COLUMNS, *MESSAGE_COLUMNS)
+        columns = (*USER_COLUMNS, *MESSAGE_COLUMNS, "alias")
+        if "aliases" in tables:
+            tables = tables | {"aliases": tables["aliases"].with_columns(alias=searchable(pl.col("alias")))}
         ids = ids_in(tables.values(), columns)
         lookup = pl.LazyFrame({"real": ids, "pseudonym": self.pseudonyms(ids)})
         disguised = {}

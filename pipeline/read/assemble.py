@@ -5,10 +5,13 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from cassim.model.errors import CassimError
-from cassim.pipeline.privacy.forgotten import Removal
-from cassim.pipeline.read.found import Found
+from cassim.pipeline.privacy.aliases import ALIASES, HANDLE, OTHER_ID
+from cassim.pipeline.privacy.forgotten import SINGLE_SHARES, Removal
+from cassim.pipeline.privacy.ids import distinct
+from cassim.pipeline.read.found import ACCOUNT, Found
+from cassim.pipeline.read.notices import REASONS, withdrawn_by_reason
 from cassim.pipeline.read.papers import resolve_papers
-from cassim.pipeline.read.statuses import resolve_statuses
+from cassim.pipeline.read.statuses import canonical, merge_statuses, resolve_statuses
 from cassim.pipeline.tables import FOLLOWS, POSTS, SHARES, conform
 
 # `counted` marks the shares that the platform's own count covers: retweets, not quotes.
@@ -24,14 +27,19 @@ class Raw:
     follows: pl.LazyFrame
     only_shares: bool  # the data is a table of shares, with no word on who posted
     withdrawn: Removal = field(default_factory=Removal.of_nobody)  # the accounts and statuses that it reports gone
+    aliases: pl.LazyFrame = field(default_factory=lambda: ALIASES.to_frame().lazy())
 
 
 def assemble(found: Found) -> Raw:
     """Kinds of record that were not found are passed over: for one live message they would be most of the work."""
-    deleted = found.deleted.take()["id"].drop_nulls()
+    aliases, withdrawn = found.aliases.take(), {}
     parts = [(found.posts.take(), found.shares.take() if found.shares else RAW_SHARES.to_frame())]
-    if found.statuses:
-        parts.append(resolve_statuses(found, deleted))
+    if found.statuses or found.notices:
+        statuses = merge_statuses(found, aliases)
+        parts.append(resolve_statuses(statuses))
+    if found.notices:
+        named = pl.when(subject=ACCOUNT).then("id").otherwise(canonical("id", aliases))
+        withdrawn = withdrawn_by_reason(found.notices.take().with_columns(id=named), statuses)
     if found.papers or found.citations:
         parts.append(resolve_papers(found))
     if found.adoptions:
@@ -44,14 +52,43 @@ def assemble(found: Found) -> Raw:
     shares = pl.concat(conform(shares, RAW_SHARES) for _, shares in parts)
     edges = FOLLOWS.to_frame()
     if found.edges:
-        edges = found.edges.take().filter(~pl.col("id").is_in(deleted.implode()).fill_null(False))
+        deleted = distinct(*(each.messages for each in withdrawn.values()))
+        edges = found.edges.take().remove(pl.col("id").is_in(deleted.implode()))
         edges = conform(edges, FOLLOWS).unique(maintain_order=True)
-    return Raw(
+    raw = Raw(
         posts,
         shares.with_columns(pl.col("captured", "counted").fill_null(True)),
         pl.concat([*found.follows, edges.lazy()]),
         only_shares=not has_posts and len(table_shares) > 0,
+        aliases=_all_aliases(aliases, found.user_aliases.take()),
     )
+    return _without(raw, withdrawn, found) if withdrawn else raw
+
+
+def _all_aliases(of_statuses: pl.DataFrame, of_users: pl.DataFrame) -> pl.LazyFrame:
+    written = pl.when(kind=HANDLE).then("@" + pl.col("alias")).otherwise("alias")
+    parts = (
+        of_statuses.lazy().select("alias", kind=pl.lit(OTHER_ID), message_id="id"),
+        of_users.lazy().with_columns(alias=written),
+    )
+    return pl.concat(conform(part, ALIASES) for part in parts)
+
+
+def _without(raw: Raw, withdrawn: dict[str, Removal], found: Found) -> Raw:
+    posts, shares = raw.posts, raw.shares
+    users, messages = distinct(*(each.users for each in withdrawn.values())), distinct()
+    for reason, removal in withdrawn.items():
+        before, theirs = len(posts) + len(shares), removal.users.implode()
+        messages = distinct(messages, removal.messages, posts.filter(pl.col("author_id").is_in(theirs))["message_id"])
+        posts = posts.remove(pl.col("message_id").is_in(messages.implode()))
+        shares = shares.remove(pl.any_horizontal(pl.col("message_id", "share_id").is_in(messages.implode())))
+        shares = shares.remove(pl.col("user_id").is_in(theirs))
+        found.skipped[reason] += before - len(posts) - len(shares)
+    follows = raw.follows.remove(pl.any_horizontal(pl.col("follower_id", "followee_id").is_in(users.implode())))
+    # Somebody who undid a retweet and made another is still an adopter.
+    undone = raw.shares.filter(pl.col("share_id").is_in(messages.implode()))
+    undone = conform(undone.join(shares, on=["message_id", "user_id"], how="anti"), SINGLE_SHARES)
+    return replace(raw, posts=posts, shares=shares, follows=follows, withdrawn=Removal(users, messages, undone))
 
 
 def complete_posts(raw: Raw, found: Found) -> Raw:
@@ -64,6 +101,8 @@ def complete_posts(raw: Raw, found: Found) -> Raw:
         shares = pl.concat([shares.filter(has_post), later])
     elif found.posts_table:
         _check_ids_meet(shares, posts["message_id"])
+    if posts.is_empty() and any(found.skipped[reason] for reason in REASONS):
+        raise CassimError("Every message in the data is private or deleted, and those are left out: give public ones.")
     if found.texts:
         texts = found.texts.take().drop_nulls().unique("message_id", keep="first")
         given = pl.col("message_id").replace_strict(texts["message_id"], texts["text"], default=None)

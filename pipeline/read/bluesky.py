@@ -8,12 +8,14 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from cassim.pipeline.read.found import CAPTURED, DERIVED, Found
+from cassim.pipeline.privacy.aliases import HANDLE
+from cassim.pipeline.read.found import ACCOUNT, CAPTURED, DELETED, DERIVED, STATUS, Found
 from cassim.pipeline.read.json_records import json_records
 from cassim.pipeline.read.source import Source
 from cassim.pipeline.read.times import microseconds
 
 POST, REPOST, FOLLOW = "app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.graph.follow"
+HOST_TROUBLE = ("desynchronized", "throttled")  # why an account may be inactive without having gone
 URI = re.compile(r"at://([^/]+)/([^/]+)/([^/]+)$")
 TID = re.compile("[2-7a-b][2-7a-z]{12}")
 TID_DIGITS = str.maketrans("234567abcdefghijklmnopqrstuvwxyz", "0123456789abcdefghijklmnopqrstuv")
@@ -38,10 +40,21 @@ class Commit(Struct, gc=False):
     record: Raw = Raw(b"{}")  # other applications give their records any shape
 
 
+class Account(Struct, gc=False):
+    active: bool
+    status: str | None = None
+
+
+class Identity(Struct, gc=False):
+    handle: str | None = None
+
+
 class Event(Struct, gc=False):
     did: str
     time_us: int
     commit: Commit | None = None
+    account: Account | None = None
+    identity: Identity | None = None
 
 
 def matches(record: dict[str, Any]) -> bool:
@@ -51,13 +64,18 @@ def matches(record: dict[str, Any]) -> bool:
 def read(source: Source, found: Found) -> None:
     decode = msgspec.json.Decoder(Content).decode
     for line, event in json_records(source, found, Event):
-        commit = event.commit
+        commit, account = event.commit, event.account
+        if account and account.status not in HOST_TROUBLE:
+            found.notices.append(ACCOUNT, event.did, DELETED, not account.active, microseconds(event.time_us / 1e6))
+            continue
+        if event.identity and event.identity.handle not in (None, "handle.invalid"):
+            found.user_aliases.append(event.did, HANDLE, event.identity.handle)
         if not commit or commit.collection not in (POST, REPOST, FOLLOW) or commit.operation == "update":
             found.skipped["like or other event"] += 1
             continue
         uri = f"at://{event.did}/{commit.collection}/{commit.rkey}"
         if commit.operation == "delete":
-            found.deleted.append(uri)
+            found.notices.append(STATUS, uri, DELETED, True, None)
             continue
         try:
             _add(found, line, event, uri, commit.collection, decode(commit.record))

@@ -16,6 +16,8 @@ from cassim.pipeline.tables import TIME
 BATCH = 50_000
 CAPTURED, EMBEDDED, DERIVED = 0, 1, 2  # how a status is known, the most reliable first
 IN_FUTURE = "dated in the future"
+STATUS, ACCOUNT, EITHER = "status", "account", "either"  # what a notice is about
+DELETED, DROPPED, SUSPENDED, PROTECTED, PRIVATE = "deleted", "dropped", "suspended", "protected", "private"
 
 Count = Annotated[int, Meta(ge=0, lt=2**32)]
 Columns = dict[str, Any]
@@ -45,6 +47,7 @@ SHARES: Columns = {
     "shared_at": TIME,
     "parent_id": pl.String,
 }
+NOTICES: Columns = {"subject": pl.String, "id": pl.String, "state": pl.String, "holds": pl.Boolean, "at": TIME}
 PAPERS: Columns = {"message_id": pl.String, "authors": pl.List(pl.String), "year": pl.Int32, "text": pl.String}
 
 
@@ -107,14 +110,23 @@ class Found:
         self.statuses = Rows(STATUSES, self._sound_statuses)
         self.texts = Rows({"message_id": pl.String, "text": pl.String})
         self.aliases = Rows({"alias": pl.String, "id": pl.String})
-        self.deleted = Rows({"id": pl.String})
+        self.user_aliases = Rows({"user_id": pl.String, "kind": pl.String, "alias": pl.String}, pl.DataFrame.unique)
+        self.notices = Rows(NOTICES, self._with_file)  # that a state began (`holds`) or ended
         self.edges = Rows({"follower_id": pl.String, "followee_id": pl.String, "followed_at": TIME, "id": pl.String})
         self.papers = Rows(PAPERS)
         self.citations = Rows({"line": pl.Int64, "citing": pl.String, "message_id": pl.String}, self._with_file)
 
     def begin(self, file: str) -> None:
         """Label the rows that follow with this file's name."""
-        for rows in (self.statuses, self.posts, self.shares, self.adoptions, self.citations, self.rejected):
+        for rows in (
+            self.statuses,
+            self.posts,
+            self.shares,
+            self.adoptions,
+            self.citations,
+            self.notices,
+            self.rejected,
+        ):
             rows.flush()
         self.records_in[self.file] += self.records - self.records_counted
         self.file, self.records_counted = file, self.records

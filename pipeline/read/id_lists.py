@@ -1,5 +1,6 @@
 """Files that name users or messages: a list, a table, or the results of a batch compliance job."""
 
+import re
 from pathlib import Path
 
 import msgspec
@@ -8,13 +9,18 @@ import polars as pl
 from cassim.model.errors import CassimError
 from cassim.model.remote import fetched, locate
 from cassim.pipeline.read.columns import SYNONYMS, simplified
-from cassim.pipeline.read.delimited import find_header, read_columns
+from cassim.pipeline.read.compliance import asks_removal
+from cassim.pipeline.read.delimited import SEPARATORS, headers, read_columns
 from cassim.pipeline.read.found import Found
 from cassim.pipeline.read.ids import exact_ids
 from cassim.pipeline.read.json_records import is_json, json_records
 from cassim.pipeline.read.options import Options
 from cassim.pipeline.read.plain import PARQUET
 from cassim.pipeline.read.source import Source
+
+QUOTED = r'^\s*"([^"]*)"\s*$'
+SEVERAL = rf'[{SEPARATORS}"]|^\s*\d+ +\d+[\d\s]*$'  # a name may hold spaces, but numbers with spaces are a row
+HEADING = re.compile(r"(?i:.*[\W_]id(_str)?)")
 
 
 class ComplianceEvent(msgspec.Struct):
@@ -26,7 +32,7 @@ class ComplianceEvent(msgspec.Struct):
 
 
 def read_ids(file: str | Path, column: str = "user_id") -> pl.Series:
-    """The distinct ids. Of a table they are in `column`, under that name or a usual one, or else in the first.
+    """The distinct ids. A table must say which column holds them: `column`, or a usual name for it.
 
     No line is skipped, since each could be somebody who asked to be forgotten.
     """
@@ -35,7 +41,10 @@ def read_ids(file: str | Path, column: str = "user_id") -> pl.Series:
         source = Source(fetched(locate(file)), str(file))
         if source.magic.startswith(PARQUET):
             table = pl.read_parquet(source.path, glob=False)
-            ids = table[named_among(table.columns, column) or table.columns[0]]
+            name = named_among(table.columns, column)
+            if not name and (table.width > 1 or names_other_ids(table.columns[0])):
+                raise unclear(source, f"has the columns {table.columns}", column)
+            ids = table[name or table.columns[0]]
         elif is_json(source):
             ids = compliance_ids(source, found)
         else:
@@ -51,22 +60,45 @@ def read_ids(file: str | Path, column: str = "user_id") -> pl.Series:
 
 
 def named_among(names: list[str], column: str) -> str | None:
-    spelled = {simplified(name): name for name in reversed(names)}
-    return next((spelled[key] for key in map(simplified, (column, *SYNONYMS[column], "id")) if key in spelled), None)
+    """The one column that holds the ids. A bare `id` counts only where no other column holds any."""
+    for spellings in ((column,), SYNONYMS[column], () if any(map(names_other_ids, names)) else ("id",)):
+        if matching := [name for name in names if simplified(name) in map(simplified, spellings)]:
+            return matching[0] if len(matching) == 1 else None
+    return None
+
+
+def names_other_ids(name: str) -> bool:
+    known = (each for ours, usual in SYNONYMS.items() if ours.endswith("_id") for each in (ours, *usual))
+    return simplified(name) in map(simplified, known) or bool(HEADING.fullmatch(name))
+
+
+def unclear(source: Source, fault: str, column: str) -> CassimError:
+    return CassimError(
+        f"{source.name} {fault}, so it is not clear which are the ids: give one to a line, under the heading {column}."
+    )
 
 
 def listed_ids(source: Source, found: Found, column: str) -> pl.Series:
-    lines = pl.Series([line for _, line in source.lines(errors="strict") if line.strip()], dtype=pl.String)
-    if lines.str.contains("\0", literal=True).any():
+    numbered = [(number, line.strip()) for number, line in source.lines(errors="strict") if line.strip()]
+    lines = pl.DataFrame(numbered, {"number": pl.Int64, "line": pl.String}, orient="row")
+    if lines["line"].str.contains("\0", literal=True).any():
         raise CassimError(f"{source.name} is UTF-16 or not text at all: save it as UTF-8.")
-    if header := find_header(source, lambda names: named_among(names, column)):
-        name = str(named_among(header.names, column))
-        return read_columns(source, found, header, [name])[name]
-    ids = lines.str.extract(r'^\s*"([^"]*)"').fill_null(lines.str.extract(r"^([^,;\t]*)"))
-    return ids[1:] if named_among(ids.head(1).to_list(), column) else ids
+    for header in headers(source):
+        if header.line == lines["number"][0] and (name := named_among(header.names, column)):
+            return read_columns(source, found, header, [name])[name]
+
+    line = pl.col("line")
+    if len(rows := lines.filter(line.str.contains(SEVERAL), ~line.str.contains(QUOTED))):
+        raise unclear(source, f"has several values in line {rows['number'][0]} ({rows['line'][0][:60]!r})", column)
+    ids = lines["line"].str.replace(QUOTED, "$1")
+    first = ids[0] if len(ids) else ""
+    if named_among([first], column):
+        return ids[1:]
+    if first == "0" or names_other_ids(first):  # pandas calls a nameless column 0
+        raise unclear(source, f"begins with {first!r}, which may be a heading", column)
+    return ids
 
 
 def compliance_ids(source: Source, found: Found) -> pl.Series:
-    """Removed places need no action, since no table holds any."""
     events = (event for _, event in json_records(source, found, ComplianceEvent))
-    return pl.Series([str(event.id) for event in events if event.reason != "scrub_geo"], dtype=pl.String)
+    return pl.Series([str(each.id) for each in events if asks_removal(each.action, each.reason)], dtype=pl.String)

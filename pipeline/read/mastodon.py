@@ -8,12 +8,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from cassim.pipeline.read.found import CAPTURED, EMBEDDED, Count, Found
+from cassim.pipeline.privacy.aliases import HANDLE, OTHER_ID
+from cassim.pipeline.read.found import ACCOUNT, CAPTURED, DELETED, EMBEDDED, PRIVATE, STATUS, SUSPENDED, Count, Found
 from cassim.pipeline.read.json_records import json_records
 from cassim.pipeline.read.source import Source
 
 BREAK = re.compile(r"<br\s*/?>|</(?:p|li|blockquote)>")
 TAG = re.compile(r"<[^<>]*>")
+OPEN_TO_ALL = (None, "public", "unlisted")  # servers add visibilities of their own, all of them narrower
 HOST = re.compile(r"https?://([^/]+)")
 
 
@@ -21,6 +23,7 @@ class Account(Struct, gc=False):
     id: str | int | None = None
     acct: str | None = None
     url: str | None = None
+    suspended: bool | None = None
 
     def address(self) -> str | None:
         """`name@server`. A server leaves its own name out of its users' addresses."""
@@ -35,6 +38,7 @@ class Status(Struct, gc=False):
     created_at: str | None = None
     account: Account | None = None
     content: str | None = None
+    visibility: str | None = None
     reblog: Status | None = None
     quote: Status | None = None
     quoted_status: Status | None = None  # inside `quote`, where Mastodon wraps what other servers give directly
@@ -52,7 +56,7 @@ def read(source: Source, found: Found) -> None:
         if record.event is None:
             _add(found, line, record, CAPTURED)
         elif record.event == "delete" and isinstance(record.payload, str):
-            found.deleted.append(record.payload)
+            found.notices.append(STATUS, record.payload, DELETED, True, None)
         elif record.event != "update":
             found.skipped["stream notice"] += 1
         elif isinstance(record.payload, Status):
@@ -72,8 +76,22 @@ def _add(found: Found, line: int, status: Status, known: int) -> str | None:
     original = status.reblog or (status.quote and (status.quote.quoted_status or status.quote))
     target = _add(found, line, original, EMBEDDED) if original and original.account else None
     text = None if target else TAG.sub("", BREAK.sub(" ", status.content or ""))
-    author = status.account.address() if status.account else None
+    author = _add_account(found, status.account) if status.account else None
+    if status.visibility not in OPEN_TO_ALL:
+        found.notices.append(STATUS, uri, PRIVATE, True, None)
     found.statuses.append(
         line, known, uri, author, status.created_at, text, target, not status.reblog, None, status.reblogs_count
     )
     return uri
+
+
+def _add_account(found: Found, account: Account) -> str | None:
+    address = account.address()
+    if account.acct:
+        for handle in {account.acct, address}:
+            found.user_aliases.append(address, HANDLE, handle)
+        if account.id is not None:
+            found.user_aliases.append(address, OTHER_ID, str(account.id))
+    if account.suspended:
+        found.notices.append(ACCOUNT, address, SUSPENDED, True, None)
+    return address

@@ -1,4 +1,4 @@
-"""From the statuses of a social network to posts and shares: merge copies and edits, follow quotes, apply deletes."""
+"""From the statuses of a social network to posts and shares: merge copies and edits, and follow quotes."""
 
 import polars as pl
 
@@ -7,27 +7,22 @@ from cassim.pipeline.read.found import CAPTURED, Found
 MAX_DOUBLINGS = 16  # chains of up to 65,536 quotes; a ring of them never ends
 
 
-def resolve_statuses(found: Found, deleted: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
-    aliases = found.aliases.take().unique("alias", keep="first")
+def canonical(name: str, aliases: pl.DataFrame) -> pl.Expr:
+    aliases = aliases.unique("alias", keep="first")
+    return pl.col(name).replace(aliases["alias"], aliases["id"]) if len(aliases) else pl.col(name)
 
-    def canonical(name: str) -> pl.Expr:
-        return pl.col(name).replace(aliases["alias"], aliases["id"]) if len(aliases) else pl.col(name)
 
-    statuses = found.statuses.take().with_columns(
-        canonical("id"), canonical("target"), edit=canonical("id") != pl.col("id")
-    )
+def merge_statuses(found: Found, aliases: pl.DataFrame) -> pl.DataFrame:
+    own, target = canonical("id", aliases), canonical("target", aliases)
+    statuses = found.statuses.take().with_columns(own, target, edit=own != pl.col("id"))
     copies = statuses.filter(known=CAPTURED)["id"]
     found.skipped["repeated or edited copy"] += len(copies) - copies.n_unique()
-    statuses = _merge_copies(statuses)
+    return _merge_copies(statuses)
+
+
+def resolve_statuses(statuses: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     shares = _trace_to_messages(statuses.filter(pl.col("target").is_not_null()), statuses)
     posts = statuses.filter(pl.col("target").is_null())
-
-    gone = deleted.to_frame("id").select(canonical("id")).to_series().implode()
-    before = len(posts) + len(shares)
-    posts = posts.filter(~pl.col("id").is_in(gone))
-    shares = shares.filter(~pl.any_horizontal(pl.col("id", "message_id").is_in(gone)))
-    shares = shares.filter(pl.col("quote") | ~pl.col("target").is_in(gone))  # retweets go with a deleted quote
-    found.skipped["deleted"] += before - len(posts) - len(shares)
     return (
         posts.select("text", "captured", "reported_shares", message_id="id", author_id="user_id", posted_at="at"),
         shares.select(

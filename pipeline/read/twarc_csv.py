@@ -2,17 +2,30 @@
 
 import polars as pl
 
+from cassim.pipeline.privacy.aliases import HANDLE
 from cassim.pipeline.read.columns import simplified
 from cassim.pipeline.read.counts import parse_counts
 from cassim.pipeline.read.delimited import find_header, read_columns
-from cassim.pipeline.read.found import CAPTURED, Found
+from cassim.pipeline.read.found import CAPTURED, PROTECTED, STATUS, Found
 from cassim.pipeline.read.ids import exact_ids
 from cassim.pipeline.read.snowflake import add_edits, add_unseen, snowflake_time
 from cassim.pipeline.read.source import Source, UnrecognisedError
 
 RETWEETED, QUOTED = "referenced_tweets.retweeted.id", "referenced_tweets.quoted.id"
 IDS = ("id", "author_id", RETWEETED, "retweeted_user_id", QUOTED, "quoted_user_id")
-OTHERS = ("created_at", "text", "public_metrics.retweet_count", "edit_history_tweet_ids")
+HANDLES = {
+    "author_id": "author.username",
+    "retweeted_user_id": "retweeted_username",
+    "quoted_user_id": "quoted_username",
+}
+OTHERS = (
+    "created_at",
+    "text",
+    "public_metrics.retweet_count",
+    "edit_history_tweet_ids",
+    "author.protected",
+    *HANDLES.values(),
+)
 SPELLINGS = {simplified(name): name for name in IDS + OTHERS}
 
 
@@ -28,9 +41,14 @@ def read(source: Source, found: Found) -> None:
     theirs = {SPELLINGS[key]: name for name in reversed(header.names) if (key := simplified(name)) in SPELLINGS}
     rows = read_columns(source, found, header, list(theirs.values())).select("line", **theirs)
     rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in IDS + OTHERS if name not in rows.columns)
+    rows = rows.with_columns(exact_ids(rows[name], f"column {name} of {source.name}") for name in IDS)
+    for user, handle in HANDLES.items():
+        found.user_aliases.extend(rows.select(user_id=user, kind=pl.lit(HANDLE), alias=handle).drop_nulls())
+    for tweet in rows.filter(pl.col("author.protected").str.to_lowercase().is_in(["true", "1", "1.0"]))["id"]:
+        found.notices.append(STATUS, tweet, PROTECTED, True, None)
     rows = rows.select(
         "line",
-        *(exact_ids(rows[name], f"column {name} of {source.name}") for name in IDS),
+        *IDS,
         "created_at",
         pl.col("text").str.replace_all("\\n", "\n", literal=True),
         parse_counts(rows["public_metrics.retweet_count"]),

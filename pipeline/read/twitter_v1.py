@@ -6,20 +6,19 @@ from typing import Any
 
 from msgspec import Struct
 
-from cassim.pipeline.read.found import CAPTURED, EMBEDDED, Count, Found
+from cassim.pipeline.privacy.aliases import HANDLE
+from cassim.pipeline.read.compliance import NAMES, Events, Identified, add_event
+from cassim.pipeline.read.found import CAPTURED, EMBEDDED, PROTECTED, STATUS, Count, Found
 from cassim.pipeline.read.json_records import json_records
 from cassim.pipeline.read.snowflake import add_edits, snowflake_time
 from cassim.pipeline.read.source import Source
 
-NOTICES = ("limit", "scrub_geo", "status_withheld", "user_withheld", "warning", "disconnect", "info", "friends")
+NOTICES = ("limit", "warning", "disconnect", "info", "friends")
 
 
-class Identified(Struct, gc=False):
-    id_str: str | None = None
-    id: int | float | str | None = None  # often rounded, so only for files without id_str
-
-    def exact_id(self) -> str | None:
-        return self.id_str or (None if self.id is None or isinstance(self.id, float) else str(self.id))
+class User(Identified, gc=False):
+    screen_name: str | None = None
+    protected: bool | None = None
 
 
 class Extended(Struct, gc=False):
@@ -30,13 +29,9 @@ class Edits(Struct, gc=False):
     edit_tweet_ids: tuple[str, ...] = ()
 
 
-class Deletion(Struct, gc=False):
-    status: Identified | None = None
-
-
-class Tweet(Identified, gc=False):
+class Tweet(Events, gc=False):
     created_at: str | int | None = None
-    user: Identified | None = None
+    user: User | None = None
     text: str | None = None
     full_text: str | None = None
     extended_tweet: Extended | None = None
@@ -49,11 +44,7 @@ class Tweet(Identified, gc=False):
 
 class Record(Tweet, gc=False):
     statuses: list[Tweet] | None = None
-    delete: Deletion | None = None
     limit: Any = None
-    scrub_geo: Any = None
-    status_withheld: Any = None
-    user_withheld: Any = None
     warning: Any = None
     disconnect: Any = None
     info: Any = None
@@ -62,7 +53,7 @@ class Record(Tweet, gc=False):
 
 def matches(record: dict[str, Any]) -> bool:
     is_tweet = isinstance(record.get("user"), dict) and ("id_str" in record or "id" in record)
-    is_notice = any(isinstance(record.get(key), dict) for key in ("delete", "limit"))
+    is_notice = "text" not in record and any(isinstance(record.get(key), dict) for key in (*NAMES, "limit"))
     return is_tweet or is_notice or "search_metadata" in record
 
 
@@ -73,11 +64,9 @@ def read(source: Source, found: Found) -> None:
         elif record.statuses is not None:
             for tweet in record.statuses:
                 _add(found, line, tweet, CAPTURED)
-        elif record.delete and record.delete.status:
-            found.deleted.append(record.delete.status.exact_id())
-        elif record.delete or any(getattr(record, notice) is not None for notice in NOTICES):
+        elif any(getattr(record, notice) is not None for notice in NOTICES):
             found.skipped["stream notice"] += 1
-        else:
+        elif not add_event(found, record):
             found.reject(line, "not a tweet")
 
 
@@ -91,6 +80,10 @@ def _add(found: Found, line: int, tweet: Tweet, known: int) -> str | None:
     at = str(tweet.created_at) if tweet.created_at else snowflake_time(tweet_id)
     count = tweet.retweet_count if isinstance(tweet.retweet_count, int) else _count(tweet.retweet_count)
     found.statuses.append(line, known, tweet_id, author, at, text, target, not tweet.retweeted_status, None, count)
+    if tweet.user and tweet.user.screen_name:
+        found.user_aliases.append(author, HANDLE, tweet.user.screen_name)
+    if tweet.user and tweet.user.protected:
+        found.notices.append(STATUS, tweet_id, PROTECTED, True, None)
     if tweet.edit_history and not tweet.retweeted_status:
         add_edits(found, line, tweet.edit_history.edit_tweet_ids, author)
     return tweet_id

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from typing import Any, Literal
+from datetime import datetime
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
 
-from cassim.pipeline.read.found import CAPTURED, EMBEDDED, Count, Found
+from cassim.pipeline.privacy.aliases import HANDLE
+from cassim.pipeline.read.compliance import NAMES, Events, add_event, add_result
+from cassim.pipeline.read.found import CAPTURED, EMBEDDED, PROTECTED, STATUS, Count, Found
 from cassim.pipeline.read.json_records import json_records
 from cassim.pipeline.read.snowflake import add_edits, add_unseen, snowflake_time
 from cassim.pipeline.read.source import Source
@@ -19,7 +22,8 @@ RETWEET_PREFIX = re.compile(r"RT @(\w+): ")
 
 class User(Struct, gc=False):
     id: str | None = None
-    username: str = ""
+    username: str | None = None
+    protected: bool | None = None
 
 
 class Users(Struct, gc=False):
@@ -34,11 +38,7 @@ class Note(Struct, gc=False):
     text: str | None = None
 
 
-class Deletion(Struct, gc=False):
-    tweet: Tweet | None = None
-
-
-class Tweet(Struct, gc=False):
+class Tweet(Events, gc=False):
     """Also a reference to a tweet, which flattening fills in."""
 
     id: str | None = None
@@ -51,12 +51,12 @@ class Tweet(Struct, gc=False):
     edit_history_tweet_ids: tuple[str, ...] | None = None
     public_metrics: Metrics | None = None
     entities: Raw = Raw(b"{}")  # seldom needed, so left unparsed
-    delete: Deletion | None = None
+    author: User | None = None
 
 
 class Includes(Struct, gc=False):
     tweets: tuple[Tweet, ...] = ()
-    users: Raw = Raw(b"[]")
+    users: tuple[User, ...] = ()
 
 
 class Record(Tweet, gc=False):
@@ -64,8 +64,13 @@ class Record(Tweet, gc=False):
     includes: Includes | None = None
     errors: Raw = Raw()
     meta: Raw = Raw()
+    action: str | None = None  # this and the rest make a line of a batch compliance job's results
+    reason: str = ""
+    redacted_at: datetime | None = None
 
 
+Value = TypeVar("Value")
+ById = dict[str | None, Value]
 ADDED = Tweet()  # stands for an included tweet that has been recorded already
 
 
@@ -73,7 +78,9 @@ def matches(record: dict[str, Any]) -> bool:
     data = record.get("data")
     first = data[0] if isinstance(data, list) and data else data
     if isinstance(first, dict):
-        return ("text" in first and "id" in first) or "delete" in first
+        return ("text" in first and "id" in first) or any(name in first for name in NAMES)
+    if record.get("action") == "delete" and {"id", "reason"} <= record.keys():
+        return True
     own = ("__twarc", "referenced_tweets", "edit_history_tweet_ids", "public_metrics", "conversation_id")
     return {"id", "text"} <= record.keys() and (
         any(key in record for key in own) or {"author_id", "created_at"} <= record.keys()
@@ -85,21 +92,23 @@ def read(source: Source, found: Found) -> None:
         if record.data is None and record.id is None and (len(record.errors) or len(record.meta)):
             found.skipped["response without tweets"] += 1
             continue
+        if record.action and record.id and record.text is None:
+            add_result(found, record.id, record.action, record.reason, record.redacted_at)
+            continue
         data = record if record.data is None else record.data
         tweets = data if isinstance(data, list) else [data]
         found.records += max(len(tweets) - 1, 0)
         includes = record.includes or Includes()
         included = {tweet.id: tweet for tweet in includes.tweets}
+        users = {user.id: user for user in includes.users}
         for tweet in tweets:
             if tweet.text is not None:
-                _add(found, line, tweet, CAPTURED, included, includes.users)
-            elif tweet.delete and tweet.delete.tweet:
-                found.deleted.append(tweet.delete.tweet.id)
-            else:
+                _add(found, line, tweet, CAPTURED, included, users)
+            elif not add_event(found, tweet):
                 found.reject(line, "not a tweet")
 
 
-def _add(found: Found, line: int, tweet: Tweet, known: int, included: dict[str | None, Tweet], users: Raw) -> None:
+def _add(found: Found, line: int, tweet: Tweet, known: int, included: ById[Tweet], users: ById[User]) -> None:
     shared = None
     for reference in tweet.referenced_tweets or ():
         if reference.type == "retweeted" or (reference.type == "quoted" and not shared):
@@ -119,6 +128,7 @@ def _add(found: Found, line: int, tweet: Tweet, known: int, included: dict[str |
         None,
         count,
     )
+    _add_author(found, tweet.id, tweet.author or users.get(tweet.author_id))
     if not retweet and tweet.edit_history_tweet_ids and len(tweet.edit_history_tweet_ids) > 1:
         add_edits(found, line, tweet.edit_history_tweet_ids, tweet.author_id)
         first = included.get(tweet.edit_history_tweet_ids[0], ADDED)
@@ -132,13 +142,21 @@ def _add(found: Found, line: int, tweet: Tweet, known: int, included: dict[str |
         included[shared.id] = ADDED
         _add(found, line, original, EMBEDDED, included, users)
     elif original is not ADDED and retweet and (prefix := RETWEET_PREFIX.match(text or "")):
-        add_unseen(found, line, shared.id, _user_id(prefix[1], tweet.entities, users), text, count)
+        author = _user_called(prefix[1], tweet.entities, users)
+        add_unseen(found, line, shared.id, author.id if author else None, text, count)
+        _add_author(found, shared.id, author and users.get(author.id, author))
 
 
-def _user_id(name: str, entities: Raw, users: Raw) -> str | None:
+def _add_author(found: Found, tweet_id: str | None, author: User | None) -> None:
+    if author and author.username:
+        found.user_aliases.append(author.id, HANDLE, author.username)
+    if author and author.protected:
+        found.notices.append(STATUS, tweet_id, PROTECTED, True, None)
+
+
+def _user_called(name: str, entities: Raw, users: ById[User]) -> User | None:
     with suppress(msgspec.DecodeError):
-        mentions = msgspec.json.decode(entities, type=Users).mentions
-        for user in (*mentions, *msgspec.json.decode(users, type=list[User])):
-            if user.id and user.username.lower() == name.lower():
-                return user.id
+        for user in (*msgspec.json.decode(entities, type=Users).mentions, *users.values()):
+            if user.id and (user.username or "").lower() == name.lower():
+                return user
     return None

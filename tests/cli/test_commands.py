@@ -94,7 +94,13 @@ def test_ingest_writes_only_the_input_tables_and_says_what_it_found(demo):
     folder, _ = demo
     done = command("ingest", "out/simulated", "--out", "read", cwd=folder)
     assert done.returncode == 0 and "--observe" in done.stdout
-    assert {path.stem for path in (folder / "read").glob("*.parquet")} == {"posts", "shares", "follows", "rejected"}
+    assert {path.stem for path in (folder / "read").glob("*.parquet")} == {
+        "posts",
+        "shares",
+        "follows",
+        "aliases",
+        "rejected",
+    }
     assert_frame_equal(*(pl.read_parquet(folder / name / "shares.parquet") for name in ("read", "out")))
 
 

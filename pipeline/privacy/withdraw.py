@@ -1,0 +1,47 @@
+"""Honouring what the data itself reports deleted or private, in what was stored before it did."""
+
+from pathlib import Path
+
+from polars.exceptions import PolarsError
+
+from cassim.model.errors import CassimError
+from cassim.model.progress import log
+from cassim.pipeline.privacy.damage import delete_damaged
+from cassim.pipeline.privacy.erasure import Stored, reports_without
+from cassim.pipeline.privacy.forgotten import Removal
+from cassim.pipeline.privacy.pseudonyms import Key
+from cassim.pipeline.privacy.versions import find_in
+
+
+def withdraw(out: Path, withdrawn: Removal) -> bool:
+    """Take them, by their real ids, out of a folder whose lock is held. Returns whether it held any.
+
+    They do not go on the list of the forgotten: the data keeps them out, and an account may come back.
+    """
+    if not withdrawn or not may_hold(out, withdrawn):
+        return False
+    delete_damaged(out)
+    stored = Stored.of(out)
+    stored.erase(stored.completed(disguised(withdrawn, stored.key())))
+    log.warning("The data reports accounts or messages deleted or private: they were taken out of %s.", out)
+    return True
+
+
+def may_hold(out: Path, withdrawn: Removal) -> bool:
+    try:
+        stored = Stored.of(out)
+        removal = disguised(withdrawn, stored.key())
+        return (
+            any(find_in(version, removal) for version in stored.versions)
+            or any(map(removal.touches, stored.tables.values()))
+            or bool(reports_without(out, removal))
+        )
+    except (CassimError, PolarsError):  # there is no telling what a damaged file holds
+        return True
+
+
+def disguised(removal: Removal, key: Key | None) -> Removal:
+    if key is None:
+        return removal
+    shares = removal.shares.with_columns(key.pseudonyms(ids).alias(ids.name) for ids in removal.shares)
+    return Removal(key.pseudonyms(removal.users), key.pseudonyms(removal.messages), shares)
