@@ -14,7 +14,8 @@ import torch
 import transformers
 
 from benchmarks.measure import measure, show
-from cassim.model.encoder import MAX_TOKENS, Encoder
+from cassim.model.encoder import Encoder
+from cassim.model.recipe import PLAIN_TOKENS
 
 
 def timed(label: str, function: Callable[[], np.ndarray], count: int) -> np.ndarray:
@@ -50,7 +51,7 @@ def against_sentence_transformers(name: str, count: int, folder: Path) -> None:
 
     def load_baseline() -> Callable[[list[str]], np.ndarray]:
         model = SentenceTransformer(name)
-        model.max_seq_length = MAX_TOKENS
+        model.max_seq_length = PLAIN_TOKENS
         return model.encode
 
     simulation = simulate(messages=count)

@@ -3,17 +3,15 @@
 import hashlib
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors import safe_open
 
-from cassim.model.errors import CassimError
-from cassim.model.files import replacing
+from cassim.model.progress import log
 from cassim.model.remote import fetched
+from cassim.pipeline.run import store
 
 KEY_BYTES = 16
 KEY = np.dtype(f"S{KEY_BYTES}")
@@ -25,38 +23,51 @@ def text_keys(texts: Iterable[str]) -> np.ndarray:
 
 def write_shard(folder: Path, keys: np.ndarray, vectors: np.ndarray) -> None:
     """Add a shard under a name of its own, so that processes sharing the folder need no lock."""
-    with replacing(folder / f"{uuid.uuid4().hex}.safetensors") as partial:
-        partial.write_bytes(save({"keys": keys.view(np.uint8), "vectors": vectors}))
+    shard = {"keys": keys.view(np.uint8), "vectors": vectors}
+    store.write(folder / f"{uuid.uuid4().hex}.safetensors", shard, folder.name)
 
 
 def drop_from_cache(cache: Path, is_unwanted: Callable[[np.ndarray], np.ndarray]) -> None:
-    """Take the vectors whose keys are unwanted out of every encoder's shards."""
+    """Take the vectors whose keys are unwanted out of every encoder's shards. A damaged shard goes whole."""
     for path in sorted(cache.glob("*/*.safetensors")):
-        with opened(path) as shard:
-            keys = shard.get_tensor("keys").view(KEY)
+        if store.is_whole(path):
+            keys = read_keys(path)
             unwanted = is_unwanted(keys)
-            if unwanted.any() and not unwanted.all():
-                write_shard(path.parent, keys[~unwanted], shard.get_tensor("vectors")[~unwanted])
-        if unwanted.any():
-            path.unlink()
+            if not unwanted.any():
+                continue
+            if not unwanted.all():
+                write_shard(path.parent, keys[~unwanted], store.read(path)["vectors"][~unwanted])
+        path.unlink(missing_ok=True)
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[Any]:
-    try:
-        with safe_open(fetched(path), "numpy") as shard:
-            yield shard
-    except SafetensorError as error:
-        raise CassimError(f"The embedding cache file {path} is damaged; delete it and run again.") from error
+def read_keys(path: Path) -> np.ndarray:
+    with safe_open(fetched(path), "numpy") as shard:
+        return shard.get_tensor("keys").view(KEY)
 
 
 def read_shards(folder: Path, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Shard by shard, positions in the sorted keys `wanted` and the vectors cached for them."""
     for path in sorted(folder.glob("*.safetensors")):
-        with suppress(FileNotFoundError), opened(path) as shard:  # `forget` may have just replaced it
-            keys = shard.get_tensor("keys").view(KEY)
-            positions = np.searchsorted(wanted, keys).clip(max=len(wanted) - 1)
-            rows = np.flatnonzero(wanted[positions] == keys)
-            if len(rows):
-                span = shard.get_slice("vectors")[int(rows[0]) : int(rows[-1]) + 1]
-                yield positions[rows], span[rows - rows[0]]
+        try:
+            positions, vectors = look_up(path, wanted)
+        except FileNotFoundError:  # `forget` has just replaced it
+            continue
+        except store.UNREADABLE:
+            log.warning("The embedding cache file %s is damaged, so its texts are embedded again.", path)
+            with suppress(OSError):  # a cache may be read-only
+                path.unlink()
+            continue
+        if len(positions):
+            yield positions, vectors
+
+
+def look_up(path: Path, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Only a shard that holds a wanted key is read whole."""
+    keys = read_keys(path)
+    positions = np.searchsorted(wanted, keys).clip(max=len(wanted) - 1)
+    rows = np.flatnonzero(wanted[positions] == keys)
+    if not len(rows):
+        return rows, np.empty(0)
+    if store.is_damaged(path):
+        raise ValueError("Its checksum differs.")
+    return positions[rows], store.read(path)["vectors"][rows]

@@ -10,21 +10,27 @@ import polars as pl
 
 from cassim.model.errors import CassimError
 from cassim.model.progress import Progress, log
+from cassim.model.recipe import PLAIN_MEAN, Recipe, read_recipe
 from cassim.pipeline.text.cache import read_shards, text_keys, write_shard
 
-RECIPE = "mean of 128 tokens"  # part of the cache's key: change it when the encoder's arithmetic changes
+ARITHMETIC = "mean of 128 tokens"  # part of the cache's key: change it when the same recipe gives other vectors
+OWN_RECIPE = " recipe:"  # in the identity of an encoder whose vectors are not the plain mean
 SHARD_TEXTS = {"cpu": 2_048, "cuda": 32_768}  # the most work that a killed run loses
 
 
 def embed(posts: pl.DataFrame, *, encoder: str, cache: Path, device: str = "auto") -> pl.DataFrame:
     """`message_id` and `embedding` (an array of float32) for the posts that have text, in their order."""
+    return embed_by_recipe(posts, encoder, read_recipe(encoder), cache, device)
+
+
+def embed_by_recipe(posts: pl.DataFrame, encoder: str, recipe: Recipe, cache: Path, device: str) -> pl.DataFrame:
     written = with_text(posts)
     if written.is_empty():
         return pl.DataFrame(schema={"message_id": pl.String, "embedding": pl.Array(pl.Float32, 1)})
     keys, first, inverse = np.unique(text_keys(written["text"]), return_index=True, return_inverse=True)
-    folder = cache_folder(cache, encoder)
+    folder = cache_folder(cache, encoder, recipe)
     vectors = None
-    for positions, found in cached_or_fresh(written["text"].gather(first), keys, folder, encoder, device):
+    for positions, found in cached_or_fresh(written["text"].gather(first), keys, folder, encoder, recipe, device):
         if vectors is None:
             vectors = np.empty((len(keys), found.shape[1]), np.float32)
         vectors[positions] = found
@@ -50,12 +56,12 @@ def part_of_texts(posts: pl.DataFrame, part: int, parts: int) -> pl.DataFrame:
     return written.filter(text_keys(written["text"]).view(np.uint64)[::2] % parts == part)
 
 
-def cache_folder(cache: Path, encoder: str) -> Path:
-    return cache / hashlib.sha256(f"{RECIPE} {encoder_identity(encoder)}".encode()).hexdigest()[:24]
+def cache_folder(cache: Path, encoder: str, recipe: Recipe | None = None) -> Path:
+    return cache / hashlib.sha256(f"{ARITHMETIC} {encoder_identity(encoder, recipe)}".encode()).hexdigest()[:24]
 
 
 def cached_or_fresh(
-    texts: pl.Series, keys: np.ndarray, folder: Path, encoder: str, device: str
+    texts: pl.Series, keys: np.ndarray, folder: Path, encoder: str, recipe: Recipe, device: str
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Positions and vectors that together cover all the texts; fresh ones are cached as they come."""
     cached = np.zeros(len(keys), bool)
@@ -70,7 +76,7 @@ def cached_or_fresh(
     by_length = np.argsort(texts.str.len_bytes().to_numpy(), kind="stable")
     missing = by_length[~cached[by_length]]
     log.info("Embedding %s texts with %s (%s more are cached).", f"{len(missing):,}", encoder, f"{cached.sum():,}")
-    loaded = Encoder(encoder, device)
+    loaded = Encoder(encoder, device, recipe)
     progress = Progress("Embedding", len(missing))
     size = SHARD_TEXTS[loaded.device.type]
     for start in range(0, len(missing), size):
@@ -82,17 +88,29 @@ def cached_or_fresh(
         yield positions, vectors
 
 
-def encoder_identity(encoder: str) -> str:
-    """A hub model's name, or a digest of a local folder's files, which a moved or copied folder keeps."""
-    folder = Path(encoder).expanduser()
-    if not folder.is_dir():
-        return encoder
+def encoder_identity(encoder: str, recipe: Recipe | None = None) -> str:
+    """What decides the vectors: the model, and the recipe (by default its own) unless that is the plain mean.
+
+    A hub model is known by its name, and a local one by a digest of its files, which a moved or copied folder keeps.
+    """
+    recipe, folder = recipe or read_recipe(encoder), Path(encoder).expanduser()
+    model = encoder
+    if folder.is_dir():
+        subfolders = [recipe.subfolder, *(subfolder for _, subfolder in recipe.layers)]
+        model = f"folder:{folders_digest([folder, *(folder / name for name in subfolders if name)])}"
+    if recipe == PLAIN_MEAN:
+        return model
+    return model + OWN_RECIPE + hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]
+
+
+def folders_digest(folders: list[Path]) -> str:
     digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if path.is_file() and not path.name.startswith("."):
-            status = path.stat()
-            digest.update(path.name.encode() + file_digest(path.resolve(), status.st_size, status.st_mtime_ns))
-    return f"folder:{digest.hexdigest()[:24]}"
+    for folder in folders:
+        for path in sorted(folder.glob("[!.]*"), key=lambda path: path.name):  # Windows orders paths without case
+            if path.is_file():
+                status = path.stat()
+                digest.update(path.name.encode() + file_digest(path.resolve(), status.st_size, status.st_mtime_ns))
+    return digest.hexdigest()[:24]
 
 
 @lru_cache(maxsize=256)

@@ -10,8 +10,9 @@ import polars as pl
 from cassim.model.arrays import Arrays
 from cassim.model.errors import CassimError
 from cassim.model.ragged import Array
+from cassim.model.recipe import PLAIN_MEAN, Recipe, read_recipe
 from cassim.pipeline.serve.versions import Version
-from cassim.pipeline.text.embed import embed, encoder_identity
+from cassim.pipeline.text.embed import OWN_RECIPE, embed_by_recipe, encoder_identity
 
 WIDTH = 64
 FIT_TEXTS = 50_000
@@ -49,6 +50,15 @@ def text_vectors(posts: pl.DataFrame, embeddings: pl.DataFrame, text_space: Arra
     return vectors
 
 
+def recipe_for(version: Version, encoder: str) -> Recipe:
+    """A version that learned from the plain mean keeps it, as those of format 1 did whatever their encoder asks for."""
+    return read_recipe(encoder) if OWN_RECIPE in version.manifest["encoder"] else PLAIN_MEAN
+
+
+def is_encoder_of(version: Version, encoder: str) -> bool:
+    return version.manifest["encoder"] == encoder_identity(encoder, recipe_for(version, encoder))
+
+
 def embed_in_space(
     posts: pl.DataFrame, version: Version, encoder: str | None, cache: Path | None, device: str
 ) -> Array:
@@ -61,12 +71,14 @@ def embed_in_space(
     mismatch = CassimError(
         f"{encoder} is not the encoder that the model was trained with: {trained_with} as it was then."
     )
-    # A folder cannot be told from a hub model that it may be a copy of, except by its width.
-    then, now = version.manifest["encoder"], encoder_identity(encoder)
-    if then != now and then.startswith("folder:") == now.startswith("folder:"):
+    recipe = recipe_for(version, encoder)
+    # A folder cannot be told from a hub model that it may be a copy of, except by its width and by a lost recipe.
+    then, now = version.manifest["encoder"], encoder_identity(encoder, recipe)
+    is_comparable = then.startswith("folder:") == now.startswith("folder:")
+    if (is_comparable and then != now) or (OWN_RECIPE in then and recipe == PLAIN_MEAN):
         raise mismatch
     with nullcontext(cache) if cache else TemporaryDirectory() as folder:
-        embeddings = embed(posts, encoder=encoder, cache=Path(folder), device=device)
+        embeddings = embed_by_recipe(posts, encoder, recipe, Path(folder), device)
     if len(embeddings) and embeddings["embedding"].arr.len()[0] != len(text_space["centre"]):
         raise mismatch
     return text_vectors(posts, embeddings, text_space)

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from safetensors.numpy import save_file
 from tiny_encoder import WIDTH, build_tiny_encoder
 
 from cassim.model.encoder import Encoder
-from cassim.model.errors import CassimError
-from cassim.pipeline.text.cache import KEY, read_shards, write_shard
+from cassim.pipeline.text.cache import KEY, drop_from_cache, read_shards, write_shard
 from cassim.pipeline.text.embed import SHARD_TEXTS, embed, encoder_identity
 
 TEXTS = [f"secret {'la' * number}" for number in range(10)]
@@ -101,12 +101,37 @@ def test_a_changed_folder_is_another_encoder_and_a_copy_is_not(encoder, tmp_path
     assert not embed(posts(TEXTS), encoder=copy, cache=tmp_path).equals(before)
 
 
-def test_a_damaged_shard_is_named(encoder, tmp_path):
+DAMAGES = [
+    lambda content: content[:-5],
+    lambda content: b"",
+    lambda content: content[:-400] + b"?" * 4 + content[-396:],
+]
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_shard_is_named_and_embedded_again(encoder, tmp_path, encoded, caplog, damage):
+    first = embed(posts(TEXTS), encoder=encoder, cache=tmp_path)
+    (shard,) = tmp_path.glob("*/*")
+    shard.write_bytes(damage(shard.read_bytes()))
+    assert_frame_equal(embed(posts(TEXTS), encoder=encoder, cache=tmp_path), first, check_exact=True)
+    assert encoded == TEXTS * 2 and not shard.exists()
+    assert f"{shard.name} is damaged" in caplog.text
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_forgetting_does_not_copy_a_damaged_shard_into_a_whole_one(encoder, tmp_path, damage):
     embed(posts(TEXTS), encoder=encoder, cache=tmp_path)
     (shard,) = tmp_path.glob("*/*")
-    shard.write_bytes(shard.read_bytes()[:-5])
-    with pytest.raises(CassimError, match=f"{shard.name} is damaged"):
-        embed(posts(TEXTS), encoder=encoder, cache=tmp_path)
+    shard.write_bytes(damage(shard.read_bytes()))
+    drop_from_cache(tmp_path, lambda keys: keys == keys[0])
+    assert list(tmp_path.glob("*/*")) == []
+
+
+def test_a_shard_without_a_checksum_still_opens(tmp_path):
+    keys = np.array([b"a" * 16], KEY)
+    save_file({"keys": keys.view(np.uint8), "vectors": np.array([[7]], np.float32)}, tmp_path / "old.safetensors")
+    ((positions, vectors),) = read_shards(tmp_path, keys)
+    assert (positions.tolist(), vectors.tolist()) == ([0], [[7]])
 
 
 def test_keys_that_end_in_zero_bytes_are_found(tmp_path):
