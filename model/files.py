@@ -54,7 +54,8 @@ def move_in(partial: Path, path: Path) -> None:
 def remove_folder(folder: Any) -> None:
     with suppress(FileNotFoundError):
         if is_remote(folder):
-            folder.fs.rm(folder.fs.find(folder.path))
+            for key in folder.fs.find(folder.path):
+                folder.fs.rm_file(key)  # `rm` would discard its errors
         else:
             shutil.rmtree(folder)
 
@@ -67,12 +68,18 @@ def file_states(paths: list[Path]) -> Sequence[tuple[str, int, object]]:
 
 
 def is_within(path: Path, folder: Path) -> bool:
-    return f"{path.resolve()}/".startswith(f"{str(folder.resolve()).rstrip('/')}/")
+    return is_remote(path) == is_remote(folder) and path.resolve().is_relative_to(folder.resolve())
 
 
 def flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    """Windows flushes only what is open for writing, and no folder."""
+    if path.is_file():
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+        return
+    with suppress(PermissionError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

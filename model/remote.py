@@ -21,12 +21,11 @@ def locate(place: str | Path) -> Path:
     if url[1] != "s3" or not str(place)[url.end() :].strip("/"):
         raise CassimError(f"{place} is neither a local path nor like s3://bucket/folder: copy the files to one.")
     try:
-        import s3fs  # noqa: F401
-        from upath import UPath
+        from cassim.model.s3 import StoredPath
     except ImportError:
         raise CassimError(f"{place} needs the s3 extra: install cassim again with [s3] after its path.") from None
     # Other machines write here too, so a remembered listing would mislead.
-    path: Any = UPath(str(place).rstrip("/"), use_listings_cache=False)
+    path: Any = StoredPath(str(place).rstrip("/"), use_listings_cache=False)
     return path
 
 

@@ -43,6 +43,7 @@ class Lease:
     def __init__(self, path: Any) -> None:
         self.path = path
         self.lock_counter = 0
+        self.token = uuid.uuid4().hex.encode()  # begins all that we write
         self.tag: str | None = None  # of our latest write, or None once it was taken over
 
     def acquire(self, blocking: bool = True) -> None:
@@ -60,7 +61,7 @@ class Lease:
         if self.lock_counter == 0:
             self.released.set()
             self.renewer.join()
-            if self.tag and self.tag == self.present_tag():
+            if self.own_tag():
                 self.path.fs.rm_file(self.path.path)
 
     def wait_and_take(self, blocking: bool) -> None:
@@ -86,15 +87,24 @@ class Lease:
         except FileNotFoundError:
             return None
 
+    def own_tag(self) -> str | None:
+        """The object's tag, if we wrote it. The tag is read first, so it is never that of a later holder."""
+        tag = self.present_tag()
+        try:
+            return tag if self.path.fs.cat_file(self.path.path).startswith(self.token) else None
+        except FileNotFoundError:
+            return None
+
     def write_over(self, tag: str | None) -> bool:
         condition = {"IfMatch": tag} if tag else {"IfNoneMatch": "*"}
+        content = self.token + uuid.uuid4().hex.encode()  # new each time, so that the tag changes
         try:
-            self.tag = self.path.fs.pipe_file(self.path.path, uuid.uuid4().hex.encode(), **condition)["ETag"]
+            self.tag = self.path.fs.pipe_file(self.path.path, content, **condition)["ETag"]
         except OSError as error:
             code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
             if code not in REFUSALS:
                 raise
-            self.tag = None
+            self.tag = self.own_tag()  # a write whose answer was lost is sent again, and meets itself
         return self.tag is not None
 
 

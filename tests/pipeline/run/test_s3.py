@@ -12,13 +12,16 @@ from contextlib import suppress
 
 import polars as pl
 import pytest
+from botocore.exceptions import ClientError
 from mishaps import count_in_turns, train_on_s3_until_killed
 from operating import QUICK, changed, exit_code, flags, forecast, free_port, quick, simulation, start, train, wait_for
 from s3fs import S3FileSystem
+from s3fs.errors import translate_boto_error
 from searching import traces
 from tiny_encoder import build_tiny_encoder
 
 import cassim
+from cassim.model.files import remove_folder
 from cassim.model.network import training
 from cassim.model.remote import locate, storage_errors
 from cassim.pipeline.read.paths import source_files
@@ -183,6 +186,47 @@ def test_a_lease_is_kept_while_it_is_renewed_and_lost_by_a_stalled_holder(place,
     assert waiter.present_tag()
     waiter.release()
     assert waiter.present_tag() is None
+
+
+def test_a_lease_write_that_is_sent_twice_is_no_lost_lock(place, monkeypatch):
+    send = S3FileSystem._call_s3
+
+    async def lose_the_first_answer(storage, method, *arguments, **options):
+        if method == "put_object":
+            await send(storage, method, *arguments, **options)
+        return await send(storage, method, *arguments, **options)
+
+    monkeypatch.setattr(S3FileSystem, "_call_s3", lose_the_first_answer)
+    holder, other = (locks.Lease(locate(f"{place}/lock")) for _ in range(2))
+    holder.acquire(blocking=False)
+    unanswered = holder.tag
+    assert holder.write_over(unanswered) and holder.write_over(unanswered)
+    assert not other.write_over(None)
+    holder.release()
+    assert holder.present_tag() is None
+
+
+def test_a_refused_delete_fails_forget(cli, place, tmp_path, monkeypatch):
+    settings = quick(tmp_path, out=f"{place}/out")
+    simulation().write_tables(settings.data)
+    train(settings)
+    kept, send = locate(f"{place}/out/checkpoints/kept"), S3FileSystem._call_s3
+    denial = {"Code": "AccessDenied", "Message": "Access Denied"}
+
+    async def refuse_deletes(storage, method, *arguments, **options):
+        """As S3 answers: a bulk delete succeeds, and lists the keys that it kept."""
+        if method == "delete_objects":
+            return {"Errors": [key | denial for key in options["Delete"]["Objects"]]}
+        if method == "delete_object" and not options["Key"].endswith("lock"):
+            raise translate_boto_error(ClientError({"Error": denial}, method))
+        return await send(storage, method, *arguments, **options)
+
+    monkeypatch.setattr(S3FileSystem, "_call_s3", refuse_deletes)
+    user = simulation().posts["author_id"][0]
+    assert "Access Denied" in str(cli("forget", "--out", settings.out, "--user", user)[0])
+    kept.write_text("x")
+    with pytest.raises(PermissionError):
+        remove_folder(kept.parent)
 
 
 def test_folders_and_globs_leave_out_hidden_files_and_our_own_output(place):
