@@ -1,32 +1,29 @@
-"""The `cassim` command. Each verb imports what it needs when it runs, so that `--help` is instant."""
+"""The `cassim` command: how it starts, and how it ends without a traceback."""
 
 import atexit
 import gc
+import io
 import logging
 import sys
 
-import typer
-
-from cassim.cli import forecasting, operations, privacy, study, training
-from cassim.model.errors import CassimError
-from cassim.model.progress import log
-from cassim.model.remote import storage_errors
-
-app = typer.Typer(
-    help="Forecast how many people will share a message, and who.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (training.run, forecasting.predict, training.ingest, study.benchmark):
-    app.command()(command)
-for command in (operations.retrain, operations.models, operations.rollback, operations.ui, privacy.forget):
-    app.command()(command)
+from cassim.cli.interrupts import quiet_interrupts
 
 
 def main() -> None:
+    with quiet_interrupts():
+        run_command()
+
+
+def run_command() -> None:
+    # Imported here, because Ctrl-C may come while they load.
+    from cassim.cli.app import app
+    from cassim.model.errors import CassimError
+    from cassim.model.progress import log
+    from cassim.model.remote import storage_errors
+
     atexit.register(gc.freeze)  # else the exit spends most of a second searching torch's modules for garbage
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows a pipe's encoding lacks most scripts
+        sys.stdout.reconfigure(errors="backslashreplace")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False

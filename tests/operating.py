@@ -24,7 +24,7 @@ QUICK |= {"epochs": 2, "budget": 32, "device": "cpu"}
 # Polars does not survive a fork once it has worked, so children are forked from a server that has only imported.
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
-    ["pytest", "torch._dynamo", "cassim.cli.main", "cassim.assets.launch", "cassim.model.published"]
+    ["pytest", "torch._dynamo", "cassim.cli.app", "cassim.assets.launch", "cassim.model.published"]
 )
 KEPT = {}
 

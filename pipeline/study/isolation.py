@@ -3,7 +3,6 @@
 import logging
 import multiprocessing
 import os
-import resource
 import signal
 import sys
 import threading
@@ -15,7 +14,8 @@ from cassim.model.progress import log
 
 Result = TypeVar("Result")
 # Imported once, by the server that forks the fits: no fit is timed importing them, and each starts equally large.
-PRELOADED = ["cassim.pipeline.study.fitting", "cassim.model.published", "torch._dynamo", "sklearn.ensemble"]
+PRELOADED = ["cassim.pipeline.study.uninterrupted", "cassim.pipeline.study.fitting", "cassim.model.published"]
+PRELOADED += ["torch._dynamo", "sklearn.ensemble"]
 
 
 class Died(Exception):
@@ -23,8 +23,11 @@ class Died(Exception):
 
 
 def in_own_process(function: Callable[..., Result], *arguments: Any) -> Result:
-    processes = multiprocessing.get_context("forkserver")  # polars does not survive a plain fork
-    processes.set_forkserver_preload(PRELOADED)
+    if sys.platform == "win32":
+        processes = multiprocessing.get_context("spawn")
+    else:
+        processes = multiprocessing.get_context("forkserver")  # polars does not survive a plain fork
+        processes.set_forkserver_preload(PRELOADED)
     multiprocessing.current_process().daemon = False  # a Dask worker's may have no children; ours end with it anyway
     receiver, sender = processes.Pipe(duplex=False)
     process = processes.Process(target=work, args=(sender, log.getEffectiveLevel(), function, arguments))
@@ -35,7 +38,7 @@ def in_own_process(function: Callable[..., Result], *arguments: Any) -> Result:
             return receiver.recv()
         except EOFError:
             process.join()
-            if process.exitcode == -signal.SIGKILL:
+            if sys.platform != "win32" and process.exitcode == -signal.SIGKILL:
                 raise Died("Its process was killed, most likely for want of memory.") from None
             raise Died(f"Its process ended with status {process.exitcode}: the log says why.") from None
         finally:
@@ -59,4 +62,10 @@ def end_with_parent() -> None:
 
 def peak_bytes() -> int:
     """The most memory that this process has held."""
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

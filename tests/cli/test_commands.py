@@ -86,7 +86,7 @@ def test_the_encoder_may_move_but_not_change(demo, tmp_path):
 
 
 def test_forecasting_does_not_load_dagster(demo):
-    code = "import sys, cassim.cli.main, cassim; cassim.Predictor(sys.argv[1]); sys.exit('dagster' in sys.modules)"
+    code = "import sys, cassim.cli.app, cassim; cassim.Predictor(sys.argv[1]); sys.exit('dagster' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code, demo[0] / "out"]).returncode == 0
 
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from cassim.assets.build import standalone
 from cassim.assets.study import study_definitions
-from cassim.cli.main import app
+from cassim.cli.app import app
 from cassim.model.errors import CassimError
 from cassim.pipeline.run import store
 from cassim.pipeline.settings import Settings
