@@ -54,8 +54,6 @@ def read_ids(file: str | Path, column: str = "user_id") -> pl.Series:
     if found.rejected:
         line, reason = found.rejected.take().select("line", "reason").row(0)
         raise CassimError(f"Line {line} of {file} cannot be read as an id or a compliance result ({reason}): mend it.")
-    if source.damaged_at:
-        raise CassimError(f"{file} is cut off or damaged: copy it again.")
     return exact_ids(ids, str(file)).drop_nulls().unique(maintain_order=True)
 
 

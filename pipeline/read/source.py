@@ -31,7 +31,6 @@ class Source:
     path: Path
     name: str  # as shown to the user
     progress: Progress | None = field(default=None, repr=False)
-    damaged_at = None
 
     @property
     def stem(self) -> str:
