@@ -6,10 +6,11 @@ from polars.exceptions import PolarsError
 
 from cassim.model.errors import CassimError
 from cassim.model.progress import log
+from cassim.pipeline.privacy.aliases import owners
 from cassim.pipeline.privacy.damage import delete_damaged
 from cassim.pipeline.privacy.erasure import Stored, reports_without
 from cassim.pipeline.privacy.forgotten import Removal
-from cassim.pipeline.privacy.pseudonyms import Key
+from cassim.pipeline.privacy.ids import distinct
 from cassim.pipeline.privacy.versions import find_in
 
 
@@ -22,7 +23,7 @@ def withdraw(out: Path, withdrawn: Removal) -> bool:
         return False
     delete_damaged(out)
     stored = Stored.of(out)
-    stored.erase(stored.completed(disguised(withdrawn, stored.key())))
+    stored.erase(stored.completed(as_stored(withdrawn, stored)))
     log.warning("The data reports accounts or messages deleted or private: they were taken out of %s.", out)
     return True
 
@@ -30,7 +31,7 @@ def withdraw(out: Path, withdrawn: Removal) -> bool:
 def may_hold(out: Path, withdrawn: Removal) -> bool:
     try:
         stored = Stored.of(out)
-        removal = disguised(withdrawn, stored.key())
+        removal = as_stored(withdrawn, stored)
         return (
             any(find_in(version, removal) for version in stored.versions)
             or any(map(removal.touches, stored.tables.values()))
@@ -40,8 +41,11 @@ def may_hold(out: Path, withdrawn: Removal) -> bool:
         return True
 
 
-def disguised(removal: Removal, key: Key | None) -> Removal:
-    if key is None:
-        return removal
-    shares = removal.shares.with_columns(key.pseudonyms(ids).alias(ids.name) for ids in removal.shares)
-    return Removal(key.pseudonyms(removal.users), key.pseudonyms(removal.messages), shares)
+def as_stored(removal: Removal, stored: Stored) -> Removal:
+    """By the ids that the folder has for them. A notice may name an alias that only earlier data explained."""
+    users, messages, shares = removal.users, removal.messages, removal.shares
+    if key := stored.key():
+        users, messages = key.pseudonyms(users), key.pseudonyms(messages)
+        shares = shares.with_columns(key.pseudonyms(ids).alias(ids.name) for ids in shares)
+    _, aliases = owners(stored.tables.values())
+    return Removal(users, distinct(messages, aliases.filter(aliases["alias"].is_in(messages.implode()))["id"]), shares)

@@ -12,7 +12,7 @@ from msgspec import Raw, Struct
 
 from cassim.pipeline.privacy.aliases import HANDLE
 from cassim.pipeline.read.compliance import NAMES, Events, add_event, add_result
-from cassim.pipeline.read.found import CAPTURED, EMBEDDED, PROTECTED, STATUS, Count, Found
+from cassim.pipeline.read.found import CAPTURED, EMBEDDED, PRIVATE, PROTECTED, STATUS, Count, Found
 from cassim.pipeline.read.json_records import json_records
 from cassim.pipeline.read.snowflake import add_edits, add_unseen, snowflake_time
 from cassim.pipeline.read.source import Source
@@ -51,7 +51,14 @@ class Tweet(Events, gc=False):
     edit_history_tweet_ids: tuple[str, ...] | None = None
     public_metrics: Metrics | None = None
     entities: Raw = Raw(b"{}")  # seldom needed, so left unparsed
-    author: User | None = None
+    author: User | str | None = None
+
+
+class Problem(Struct, gc=False):
+    type: str = ""
+    resource_type: str | None = None
+    resource_id: str | None = None
+    field: str | None = None  # set where only one field was refused
 
 
 class Includes(Struct, gc=False):
@@ -89,6 +96,8 @@ def matches(record: dict[str, Any]) -> bool:
 
 def read(source: Source, found: Found) -> None:
     for line, record in json_records(source, found, Record):
+        if len(record.errors):
+            _add_refused(found, record.errors)
         if record.data is None and record.id is None and (len(record.errors) or len(record.meta)):
             found.skipped["response without tweets"] += 1
             continue
@@ -128,7 +137,7 @@ def _add(found: Found, line: int, tweet: Tweet, known: int, included: ById[Tweet
         None,
         count,
     )
-    _add_author(found, tweet.id, tweet.author or users.get(tweet.author_id))
+    _add_author(found, tweet.id, tweet.author if isinstance(tweet.author, User) else users.get(tweet.author_id))
     if not retweet and tweet.edit_history_tweet_ids and len(tweet.edit_history_tweet_ids) > 1:
         add_edits(found, line, tweet.edit_history_tweet_ids, tweet.author_id)
         first = included.get(tweet.edit_history_tweet_ids[0], ADDED)
@@ -145,6 +154,18 @@ def _add(found: Found, line: int, tweet: Tweet, known: int, included: ById[Tweet
         author = _user_called(prefix[1], tweet.entities, users)
         add_unseen(found, line, shared.id, author.id if author else None, text, count)
         _add_author(found, shared.id, author and users.get(author.id, author))
+
+
+def _add_refused(found: Found, errors: Raw) -> None:
+    """The API refuses a tweet that is no longer public, though its retweets still carry the text."""
+    with suppress(msgspec.DecodeError):
+        for problem in msgspec.json.decode(errors, type=list[Problem]):
+            if (
+                problem.type.endswith("/not-authorized-for-resource")
+                and problem.resource_type == "tweet"
+                and not problem.field
+            ):
+                found.notices.append(STATUS, problem.resource_id, PRIVATE, True, None)
 
 
 def _add_author(found: Found, tweet_id: str | None, author: User | None) -> None:

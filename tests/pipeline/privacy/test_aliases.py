@@ -6,6 +6,9 @@ from operating import contents
 from searching import traces
 
 import cassim
+from cassim.pipeline.privacy.forgotten import Removal
+from cassim.pipeline.privacy.ids import as_ids
+from cassim.pipeline.privacy.withdraw import withdraw
 
 
 def tweet(number, user, handle, **more):
@@ -71,6 +74,11 @@ def test_local_ids_are_known_and_an_ambiguous_name_is_refused(ingested):
     assert cassim.forget(out, users="account-9").users == 1 and traces(out, "cyd") == []
     assert cassim.forget(out, users="@Ann@two.example").users == 1 and traces(out, "two.example") == []
     assert pl.read_parquet(out / "posts.parquet")["author_id"].to_list() == ["ann@one.example"]
+
+
+def test_a_notice_may_name_an_alias_that_only_the_folder_knows(ingested):
+    out = ingested(TWEETS)
+    assert withdraw(out, Removal(as_ids([]), as_ids("25"))) and texts(out) == ["text 30", "text 40"]
 
 
 def test_a_table_is_not_taken_for_ids(ingested):

@@ -110,6 +110,21 @@ def test_protected_tweets_of_v2_and_of_twarc_csv(read, tmp_path):
     assert found.aliases.collect().select("alias", "user_id").rows() == [("@User2", "102"), ("@User5", "105")]
 
 
+def test_a_retweet_does_not_bring_in_a_tweet_that_the_api_refused(read):
+    hidden = "1767913523000000000"
+    public = {"id": "1", "author_id": "101", "created_at": "2024-03-13T14:05:00Z", "text": "t"}
+    retweet = public | {
+        "id": "2",
+        "text": "RT @ann: secret",
+        "referenced_tweets": [{"type": "retweeted", "id": hidden}],
+    }
+    refusal = {"type": "https://api.twitter.com/2/problems/not-authorized-for-resource", "resource_type": "tweet"}
+    page = {"data": [public, retweet], "includes": {"users": [{"id": "102", "username": "ann"}]}}
+    assert statuses(read([page])) == ["1", hidden, "2"]
+    errors = [refusal | {"resource_id": hidden}, refusal | {"resource_id": "1", "field": "non_public_metrics"}]
+    assert statuses(read([page | {"errors": errors}])) == ["1"]
+
+
 def test_mastodon_keeps_public_and_unlisted_posts_only(read):
     def toot(number, visibility="public", **more):
         status = {"uri": f"s{number}", "account": {"acct": f"u{number}@example.org"}, "content": "text"}
