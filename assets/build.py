@@ -65,5 +65,5 @@ def assemble(
             host_tables_sensor(settings, scope, keys) if keys else data_sensor(settings, scope),
             live_sensor(settings, scope),
         ],
-        resources={scope.resource: settings_resource(settings, continues_served)},
+        resources={scope.resource: settings_resource(scope.resource, settings, continues_served)},
     )

@@ -18,7 +18,7 @@ from cassim.pipeline.serve.retraining import NothingNew, continue_served, plan_r
 from cassim.pipeline.settings import Settings, check
 
 RETRAINING_TAG = "cassim/retraining"
-SETTLED_TAG, SETTLED_FOR_TAG = ".dagster/cassim_settings", ".dagster/cassim_settings_for"  # the UI hides this prefix
+HIDDEN_TAG = ".dagster/"  # the UI shows no tag that begins so
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def plain_failures() -> Iterator[None]:
         raise Failure(f"Cannot read or write a file: {error}.") from None
 
 
-def settings_resource(given: Settings, continues_served: bool) -> ConfigurableResource:
+def settings_resource(name: str, given: Settings, continues_served: bool) -> ConfigurableResource:
     """Gives each run a `Runner`, and keeps other runs out of its output folder until it ends.
 
     The fields' defaults are the settings as they are now, so that a run which names only some of them keeps the rest.
@@ -52,11 +52,11 @@ def settings_resource(given: Settings, continues_served: bool) -> ConfigurableRe
             assert context.instance and context.run
             # Kept with the run, since its steps may be in other processes, and its last one changes what is served.
             tags = (context.instance.get_run_by_id(context.run.run_id) or context.run).tags
-            if SETTLED_TAG in tags and tags.get(SETTLED_FOR_TAG) == context.run.run_id:
-                return Runner(Settings.model_validate_json(tags[SETTLED_TAG]))
-            settings = settle({name: getattr(self, name) for name in Settings.model_fields}, RETRAINING_TAG in tags)
-            settled = {SETTLED_TAG: settings.model_dump_json(), SETTLED_FOR_TAG: context.run.run_id}
-            context.instance.add_run_tags(context.run.run_id, settled)
+            tag = f"{HIDDEN_TAG}cassim/{context.run.run_id}/{name}"
+            if tag in tags:
+                return Runner(Settings.model_validate_json(tags[tag]))
+            settings = settle({field: getattr(self, field) for field in Settings.model_fields}, RETRAINING_TAG in tags)
+            context.instance.add_run_tags(context.run.run_id, {tag: settings.model_dump_json()})
             return Runner(settings)
 
         @contextmanager

@@ -11,13 +11,12 @@ from cassim.pipeline.clean import NO_POST, TOO_EARLY
 from cassim.pipeline.durations import parse_time
 from cassim.pipeline.ingest import Ingested, ingest
 from cassim.pipeline.privacy.screen import Screen
+from cassim.pipeline.privacy.withdraw import withdraw
 from cassim.pipeline.read.id_lists import read_ids
 from cassim.pipeline.read.options import Options
-from cassim.pipeline.read.paths import source_files
+from cassim.pipeline.read.paths import SIMULATED, source_files
 from cassim.pipeline.read.repost_fields import unused_repost_fields
 from cassim.pipeline.settings import Collecting, Reading
-
-SIMULATED = "simulated"
 
 
 def find_raw_data(
@@ -40,9 +39,11 @@ def find_raw_data(
     return {"simulated": simulated, "path": str(locate(data).absolute()), "files": len(sizes), "bytes": sum(sizes)}
 
 
-def read_raw_data(raw_data: dict[str, Any], *, reading: dict[str, Any], screen: Screen) -> Ingested:
+def read_raw_data(raw_data: dict[str, Any], *, reading: dict[str, Any], screen: Screen, out: Path) -> Ingested:
+    """What the data now reports deleted also leaves the versions and reports that were made before."""
     found = ingest(raw_data["path"], screen, **reading)
     check_shares(found, raw_data["path"], Options(**reading))
+    withdraw(out, found.withdrawn)
     found.collection["source"] = (
         "simulated data" if raw_data["simulated"] else "/".join(Path(raw_data["path"]).parts[-2:])
     )

@@ -15,12 +15,11 @@ from cassim.pipeline.privacy.forgotten import SINGLE_SHARES, Forgotten, Removal,
 from cassim.pipeline.privacy.ids import distinct
 from cassim.pipeline.privacy.pseudonyms import Key, find_key
 from cassim.pipeline.privacy.versions import erase_in_version, messages_by
-from cassim.pipeline.read.paths import MARKER
+from cassim.pipeline.read.paths import MARKER, SIMULATED
 from cassim.pipeline.report.pages import without
 from cassim.pipeline.run import store
 from cassim.pipeline.run.folder import key_name_of
 from cassim.pipeline.serve.versions import MANIFEST, Version
-from cassim.pipeline.sources import SIMULATED
 from cassim.pipeline.tables import conform
 from cassim.pipeline.text.cache import drop_from_cache, text_keys
 

@@ -10,6 +10,7 @@ from cassim.model.errors import CassimError
 from cassim.model.remote import is_remote, locate
 
 MARKER = ".cassim"  # a file in each of our output folders
+SIMULATED = "simulated"  # the subfolder of an output folder that holds the simulated input
 TABLES = ("posts", "shares", "follows")
 
 

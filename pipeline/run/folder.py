@@ -9,12 +9,11 @@ from cassim.model.errors import CassimError
 from cassim.model.files import PARTIAL_SUFFIX, is_within, remove_folder, replacing
 from cassim.model.remote import is_remote
 from cassim.pipeline.frames import FRAMES
-from cassim.pipeline.read.paths import MARKER
+from cassim.pipeline.read.paths import MARKER, SIMULATED
 from cassim.pipeline.run.locks import locked
 from cassim.pipeline.run.stages import STAGES
 from cassim.pipeline.run.store import refuse_foreign
 from cassim.pipeline.serve.versions import clear_unfinished_versions, pointer_lock
-from cassim.pipeline.sources import SIMULATED
 
 OWN_INPUTS = (SIMULATED, FRAMES)
 SWEPT = (*OWN_INPUTS, "checkpoints", "figures", "models")  # the subfolders that runs write to

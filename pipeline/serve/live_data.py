@@ -16,8 +16,10 @@ from cassim.pipeline.cascades import positions
 from cassim.pipeline.frames import Data, Frames
 from cassim.pipeline.ingest import Ingested, finish, read_frames, read_paths
 from cassim.pipeline.privacy.ids import as_ids
+from cassim.pipeline.privacy.pseudonyms import Key
 from cassim.pipeline.privacy.screen import Screen
 from cassim.pipeline.read.assemble import RAW_SHARES, Raw, assemble
+from cassim.pipeline.read.found import Found
 from cassim.pipeline.read.options import Options
 from cassim.pipeline.serve.versions import EXCLUDED, Version
 from cassim.pipeline.settings import Reading, check
@@ -65,7 +67,7 @@ def read_live(live: Data | Drop, version: Version, screen: Screen, options: Opti
     if isinstance(live, Drop):
         raw = with_earlier_drops(raw, live.others, options)
     if screen.key:  # the stored history knows only pseudonyms
-        raw = with_pseudonyms(raw, screen)
+        raw = with_pseudonyms(raw, found, screen.key)
     raw = with_stored_messages(raw, version)
     tables = finish(raw, found, name, screen)
     ids = tables.posts["message_id"]
@@ -92,9 +94,9 @@ def with_earlier_drops(raw: Raw, drops: Sequence[list[str]], options: Options) -
     return replace(raw, posts=pl.concat(posts), shares=pl.concat(shares))
 
 
-def with_pseudonyms(raw: Raw, screen: Screen) -> Raw:
-    assert screen.key
-    tables = screen.key.disguise({"posts": raw.posts.lazy(), "shares": raw.shares.lazy()})
+def with_pseudonyms(raw: Raw, found: Found, key: Key) -> Raw:
+    tables = key.disguise({"posts": raw.posts.lazy(), "shares": raw.shares.lazy(), "texts": found.texts.take().lazy()})
+    found.texts.extend(tables["texts"].collect())
     return replace(raw, posts=tables["posts"].collect(), shares=tables["shares"].collect())
 
 

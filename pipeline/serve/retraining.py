@@ -9,7 +9,6 @@ from cassim.model.errors import CassimError
 from cassim.model.remote import locate
 from cassim.pipeline.collection import Collection
 from cassim.pipeline.durations import in_utc, parse_duration, parse_time
-from cassim.pipeline.ingest import ingest
 from cassim.pipeline.run.runner import Runner
 from cassim.pipeline.serve.versions import Version, list_versions, read_pointer, served_version, whole_version
 from cassim.pipeline.settings import Settings, check
@@ -70,14 +69,10 @@ def latest_until(out: Path, as_of: datetime) -> Version | None:
 
 
 def read_times(settings: Settings) -> tuple[pl.Series, datetime]:
-    """The time of each event, and the collection's end: from the output folder if the data is already ingested."""
+    """The time of each event, and the collection's end. Ingesting also honours any delete notices that are new."""
     runner = Runner(settings)
-    try:
+    with runner.alone():
+        runner.make("collection")
         posts, shares, collection = (runner.load(table, lazy=True) for table in ("posts", "shares", "collection"))
-    except CassimError:
-        if settings.data is None:
-            runner.make("raw_data")
-        found = ingest(settings.data or runner.load("raw_data")["path"], runner.screen, **runner.reading)
-        posts, shares, collection = found.posts.lazy(), found.shares.lazy(), found.span.to_dict()
-    times = pl.concat([posts.select(time="posted_at"), shares.select(time="shared_at")]).collect()["time"]
+        times = pl.concat([posts.select(time="posted_at"), shares.select(time="shared_at")]).collect()["time"]
     return times, Collection.from_dict(collection).end

@@ -35,8 +35,16 @@ def test_retrain_list_and_roll_back(cli, tmp_path):
     assert cli("rollback", "--out", out) == (0, f"Now serving {first.name}.\n")
     _, old, new = (line.split() for line in cli("models", "--out", out)[1].splitlines())
     scores = first.manifest["metrics"]["scores"]["naive"]
-    assert old == [first.name, "naive", f"{scores['msle']:.3f}", f"{scores['map100']:.3f}", "-", "served"]
-    assert new[4:] == [first.name, "rolled", "back"]
+    assert old == [
+        first.name,
+        "naive",
+        f"{scores['msle']:.3f}",
+        f"{scores['map100']:.3f}",
+        "-",
+        "served,",
+        "optimistic",
+    ]
+    assert new[4:] == [first.name, "rolled", "back,", "optimistic"]
     assert "stored but not served" in cli("retrain", "--out", out)[1]
     assert served_version(out) == first
 
@@ -117,6 +125,7 @@ def test_the_ui_materializes_runs_its_sensors_forgets_and_stops_cleanly(cli, tra
         assert ask(port, "{ version }")["version"]
         assert "already running" in cli("ui", "--out", out, "--port", free_port())[0]
         children = server.children(recursive=True)
+        assert children[0].environ()["DAGSTER_GRPC_TIMEOUT_SECONDS"] == "3600"
     finally:
         server.terminate()
         assert server.wait(60) == 0
@@ -126,6 +135,6 @@ def test_the_ui_materializes_runs_its_sensors_forgets_and_stops_cleanly(cli, tra
     manifest = served_version(out).manifest
     assert (manifest["metrics"]["threshold"], manifest["settings"]["data"]) == (9, trained.data)
     with DagsterInstance.from_config(str(out / "dagster")) as instance:
-        assert not instance.telemetry_enabled
+        assert not instance.telemetry_enabled and instance.scheduler.max_tick_retries > 0
         running = {state.instigator_name for state in instance.all_instigator_state() if state.is_running}
     assert running == {"quarterly_retraining", "new_data", "live_files"}

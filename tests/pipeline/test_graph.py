@@ -18,8 +18,8 @@ def social_graph(follows=(), protocol="time", graph="auto"):
     users = list_users(found.posts, found.shares, found.follows)
     cascades = index_cascades(found.posts, found.shares, found.follows, users, connected_only=False)
     splits, plan = pl.DataFrame({"fold": [0, 1, FOLDS]}), {"protocol": protocol, "microseconds": {"fit_end": 2**62}}
-    tables = (found.posts, found.follows, users, cascades, splits, plan, found.collection | {"simulated": False})
-    return build_social_graph(*tables, graph=graph, graph_date=None)
+    inputs = (found.posts, found.follows, users, cascades, splits, plan, found.collection | {"simulated": False})
+    return build_social_graph(*inputs, graph=graph, graph_date=None)
 
 
 def edges(graph):

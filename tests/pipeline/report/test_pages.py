@@ -12,12 +12,12 @@ import pytest
 from operating import write_frames
 from tiny_encoder import build_tiny_encoder
 
-from cassim.assets import checks
 from cassim.assets.launch import materialize
 from cassim.assets.metadata import PICTURES, describe
 from cassim.model.errors import CassimError
 from cassim.pipeline.frames import Frames
 from cassim.pipeline.run.runner import Runner
+from cassim.pipeline.serve import release
 from cassim.pipeline.serve.predictor import Predictor
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.simulate.simulator import simulate
@@ -44,6 +44,7 @@ def finished(frames, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     write_frames(frames, folder / "data")
     quick = {"epochs": 1, "budget": 16, "permutations": 39, "topics": 3, "device": "cpu", "profile_window": "180d"}
+    quick["graph_date"] = "2019-01-01"
     places = {"data": folder / "data", "out": folder / "out", "encoder": build_tiny_encoder(folder / "encoder")}
     settings = Settings(**{name: str(path) for name, path in places.items()}, model="cassim", horizon="7d", **quick)
     materialize(settings)
@@ -147,13 +148,23 @@ def test_without_text_under_the_papers_protocol(frames, rerun, tmp_path):
     report = (out / "report.html").read_text()
     assert figures_in(out) == EVERY_FIGURE - BY_TOPIC - {"training_curves"}
     assert "These messages have no text" in report and 'id="users"' not in report
-    assert "is optimistic" in report and "which is optimistic" in (out / "figures" / "calibration.svg").read_text()
+    assert (
+        "is optimistic" in report and "optimistic: protocol paper" in (out / "figures" / "calibration.svg").read_text()
+    )
     assert f"post by an excluded user ({len(frames.posts.filter(author_id=bot))})" in report
     assert "largest weakly connected component" in report and "more than 5 users" in report
 
 
+def test_undated_follows_are_called_optimistic_beside_the_score_without_them(rerun):
+    out = rerun(model="naive", graph_date=None)
+    report = (out / "report.html").read_text()
+    assert "the follows have no dates" in report and "<th>undated follows hidden</th>" in report
+    assert "learned only from what was known" not in report
+    assert "optimistic: undated follows" in (out / "figures" / "calibration.svg").read_text()
+
+
 def test_a_refused_model_still_gets_its_report(rerun, tmp_path, monkeypatch):
-    monkeypatch.setattr(checks, "quality_verdict", lambda *_: {"worse": True, "verdict": "Refused."})
+    monkeypatch.setattr(release, "quality_verdict", lambda *_: {"worse": True, "verdict": "Refused."})
     with pytest.raises(CassimError, match="Refused"):
         rerun(model="naive", quality_gate=True)
     assert "scored only the naive forecaster" in (tmp_path / "out" / "report.html").read_text()

@@ -1,5 +1,3 @@
-from datetime import datetime
-
 import polars as pl
 import pytest
 
@@ -36,11 +34,11 @@ def test_edges_are_counted_by_origin_in_the_last_view():
         {
             "view": [0, 1, 1, 1],
             "derived": [True, False, False, True],
-            "known_at": [None, datetime(2020, 1, 1), None, None],
+            "undated": [False, False, True, False],
         }
     )
     said = methods.describe_edges(edges, "random", has_parents=False)
-    assert "2 follow edges came with the data, 1 of them dated. 1 edges were derived" in said
+    assert "2 follow edges came with the data, 1 of them undated" in said and "1 edges were derived" in said
     assert "shared from" not in said and "shared from" in methods.describe_edges(edges, "random", has_parents=True)
     assert "no edges" in methods.describe_edges(edges.head(0), "time", has_parents=True)
 

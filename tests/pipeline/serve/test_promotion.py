@@ -12,7 +12,7 @@ from cassim.assets.build import standalone
 from cassim.assets.logs import QUIET
 from cassim.model.errors import CassimError
 from cassim.pipeline.run import store
-from cassim.pipeline.serve.retraining import plan_retraining
+from cassim.pipeline.serve.retraining import NothingNew, plan_retraining
 from cassim.pipeline.serve.versions import list_versions, roll_back, served_version, write_manifest
 from cassim.pipeline.settings import Settings
 
@@ -78,6 +78,17 @@ def test_a_version_that_wrong_clocks_dated_in_the_future_does_not_stop_retrainin
     write_manifest(frozen.folder, frozen.stored | {"as_of": "2099-01-01T00:00+00:00"})
     train(plan_retraining(Settings(out=october.out)))
     assert served_version(Path(october.out)).as_of.date() == simulation().shares["shared_at"].max().date()
+
+
+def test_a_late_delete_notice_takes_effect_though_nothing_is_retrained(tmp_path):
+    simulation().write_tweets(tmp_path / "data")
+    train(quick(tmp_path, text=False))
+    message = simulation().posts["message_id"][100]
+    (tmp_path / "data/deletes.jsonl").write_text(f'{{"delete": {{"status": {{"id_str": "{message}"}}}}}}')
+    assert message in served_version(tmp_path / "out").messages["message_id"]
+    with pytest.raises(NothingNew):
+        plan_retraining(Settings(out=str(tmp_path / "out")))
+    assert message not in served_version(tmp_path / "out").messages["message_id"]
 
 
 def test_a_date_past_the_data_finishes_no_message(trained, tmp_path):
