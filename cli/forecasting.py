@@ -59,8 +59,6 @@ def predict(
     )
     for reason, count in about["skipped"].items():
         typer.echo(f"  {count:,} rows skipped: {reason}")
-    for file in about["ignored_files"]:
-        typer.echo(f"  Ignored {file!r}, which holds no cascades")
     for part in about["from_naive"]:
         typer.echo(f"  {about['model']} does not forecast the {part}, so that part comes from the naive forecaster.")
     for flag, count in forecasts.sizes["flag"].drop_nulls().value_counts().sort("flag").rows():

@@ -11,7 +11,6 @@ from cassim.pipeline.clean import NO_POST, TOO_EARLY
 from cassim.pipeline.durations import parse_time
 from cassim.pipeline.ingest import Ingested, ingest
 from cassim.pipeline.privacy.screen import Screen
-from cassim.pipeline.privacy.withdraw import withdraw
 from cassim.pipeline.read.id_lists import read_ids
 from cassim.pipeline.read.options import Options
 from cassim.pipeline.read.paths import SIMULATED, source_files
@@ -41,6 +40,8 @@ def find_raw_data(
 
 def read_raw_data(raw_data: dict[str, Any], *, reading: dict[str, Any], screen: Screen, out: Path) -> Ingested:
     """What the data now reports deleted also leaves the versions and reports that were made before."""
+    from cassim.pipeline.privacy.withdraw import withdraw
+
     found = ingest(raw_data["path"], screen, **reading)
     check_shares(found, raw_data["path"], Options(**reading))
     withdraw(out, found.withdrawn)

@@ -20,6 +20,7 @@ from cassim.pipeline.privacy.pseudonyms import Key
 from cassim.pipeline.privacy.screen import Screen
 from cassim.pipeline.read.assemble import RAW_SHARES, Raw, assemble
 from cassim.pipeline.read.found import Found
+from cassim.pipeline.read.losses import unreadable_rows
 from cassim.pipeline.read.options import Options
 from cassim.pipeline.serve.versions import EXCLUDED, Version
 from cassim.pipeline.settings import Reading, check
@@ -85,7 +86,9 @@ def with_earlier_drops(raw: Raw, drops: Sequence[list[str]], options: Options) -
     posts, shares = [raw.posts], [raw.shares]
     for paths in drops:
         try:
-            other = assemble(read_paths(paths, options))
+            found = read_paths(paths, options)
+            other = assemble(found)
+            unreadable_rows(found)  # raises if they are too many
         except CassimError as error:
             log.warning("Going on without another drop, which cannot be read. %s", error)
             continue

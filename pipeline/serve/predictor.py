@@ -160,7 +160,7 @@ class Predictor:
         adopters = adopters.with_columns(*provenance[ranking.case], source=pl.lit(source["adopters"]))
         about = {name: manifest["metrics"][name] for name in ("model", "horizon", "simulated")}
         about |= {"version": version.name, "threshold": threshold, "skipped": found.account["skipped"]}
-        about |= {name: found.account[name] for name in ("pseudonymised", "ignored_files")}
+        about |= {"pseudonymised": found.account["pseudonymised"]}
         about["from_naive"] = [part for part in PARTS if part not in self.forecaster.predicts]
         reasons = self.reasons(posts, cases, forecast, explain)
         reasons = reasons.join(provenance.with_columns(posts["message_id"]), on="message_id", maintain_order="left")
