@@ -3,7 +3,7 @@
 import glob
 from collections.abc import Iterator
 from itertools import takewhile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from cassim.model.errors import CassimError
@@ -58,7 +58,7 @@ def _objects_below(pattern: Any) -> list[Path]:
         if not key.startswith(ours)
         and not key.endswith("/")
         and "/." not in key.removeprefix(fixed)
-        and not matches.isdisjoint([key, *map(str, Path(key).parents)])
+        and not matches.isdisjoint([key, *map(str, PurePosixPath(key).parents)])
     ]
 
 

@@ -18,19 +18,19 @@ from cassim.pipeline.serve.release import release, release_holds
 from cassim.pipeline.serve.versions import Version
 from cassim.pipeline.sources import find_raw_data, read_raw_data
 from cassim.pipeline.splits import split_messages
-from cassim.pipeline.text.embed import embed
+from cassim.pipeline.text.embed import embed, encoder_identity
 from cassim.pipeline.text.space import fit_text_space
 from cassim.pipeline.training import build_world, train_model
 
 
 def model_topics(
-    posts: pl.DataFrame, embeddings: pl.DataFrame, *, topics: int, seed: int, previous: Version | None
+    posts: pl.DataFrame, embeddings: pl.DataFrame, *, topics: int, encoder: str, seed: int, previous: Version | None
 ) -> Any:
     from cassim.pipeline.text.topics import find_topics
 
-    return find_topics(
-        posts, embeddings, topics=topics, seed=seed, previous=previous.load("topics") if previous else None
-    )
+    is_same_space = previous and previous.manifest["encoder"] == encoder_identity(encoder)
+    earlier = previous.load("topics") if previous and is_same_space else None
+    return find_topics(posts, embeddings, topics=topics, seed=seed, previous=earlier)
 
 
 def analyse_users(

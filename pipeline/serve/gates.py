@@ -18,8 +18,7 @@ from cassim.pipeline.evaluation import compare, score_forecaster
 from cassim.pipeline.run import store
 from cassim.pipeline.serve.versions import Pointer, Version, list_versions, read_pointer, whole_version
 from cassim.pipeline.settings import Settings
-from cassim.pipeline.text.embed import encoder_identity
-from cassim.pipeline.text.space import embed_in_space
+from cassim.pipeline.text.space import embed_in_space, is_encoder_of
 from cassim.pipeline.training import before_test
 
 MIN_COMPARED = 10
@@ -85,7 +84,7 @@ def compare_with_served(
     known = before_test(everything, splits, {"microseconds": {"fit_end": fit_end}})
     examples = everything.examples(messages)
     ours = score_forecaster(forecaster_class(model)(options, trained_model), known, examples)
-    encoder = settings.encoder if rival.manifest["encoder"] == encoder_identity(settings.encoder) else None
+    encoder = settings.encoder if is_encoder_of(rival, settings.encoder) else None
     theirs = score_version(rival, examples, posts[messages], users["user_id"], encoder, cache, options.device)
     judged = judge(ours, theirs, rival.name)
     return result | judged if judged["worse"] else judged | result
