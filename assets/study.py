@@ -24,7 +24,7 @@ from cassim.assets.resource import plain_failures
 from cassim.model.errors import CassimError
 from cassim.pipeline.study.design import Setup, Variant, all_variants, seeds_of
 from cassim.pipeline.study.publish import publish
-from cassim.pipeline.study.search import SEARCHED, best_of
+from cassim.pipeline.study.search import best_of, searched_values
 from cassim.pipeline.study.settings import StudySettings
 from cassim.pipeline.study.steps import Study, opened
 
@@ -40,7 +40,7 @@ def prepare(study: Study, setup: Setup) -> Metadata:
 def tune(study: Study, variant: Variant) -> Metadata:
     """A model's hyperparameters, chosen on the validation messages."""
     trials = study.search(variant)
-    return {name: getattr(best_of(trials).options, name) for name in SEARCHED} if trials else {}
+    return searched_values(best_of(trials).options) if trials else {}
 
 
 def fit(study: Study, variant: Variant, seed: int) -> Metadata:

@@ -9,7 +9,6 @@ import json
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ import polars as pl
 from cassim import Predictor
 from cassim.model import metrics
 from cassim.model.forecaster import forecaster_class, rank_users
+from cassim.model.names import options_for
 from cassim.pipeline.splits import with_role
 
 CASSIM = str(Path(sys.executable).with_name("cassim"))
@@ -39,7 +39,8 @@ def by_variant(challenge: Path, task: dict, variant: str, run: Path, out: Path) 
         name: tuple(value.split("+")) if name == "without" else int(value) if value.isdigit() else value
         for name, value in pairs
     }
-    predictor.forecaster = forecaster_class(model)(replace(predictor.forecaster.options, **values))
+    options = options_for(model, **predictor.version.manifest["settings"] | values)
+    predictor.forecaster = forecaster_class(model)(options)
     # cassim-plus does not stop early, so it can learn from the validation messages too, as its served version does.
     roles = ["train", "test", "later"] + ["validation"] * (model == "cassim-plus")
     predictor.forecaster.fit(predictor.version.world, with_role(splits, *roles), with_role(splits, "validation"))

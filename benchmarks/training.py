@@ -15,9 +15,9 @@ from cassim.model.cascades import HOUR, Cascades
 from cassim.model.graph import build_graph
 from cassim.model.history import index_history
 from cassim.model.metrics import score
-from cassim.model.options import Options
+from cassim.model.options import CasSimOptions
 from cassim.model.profiles import PROFILE_WIDTH, build_profiles
-from cassim.model.published import Published
+from cassim.model.published import CasSim
 from cassim.model.ragged import row_of, to_ptr
 from cassim.model.world import Task, World
 from cassim.pipeline.simulate.population import draw_population
@@ -51,13 +51,13 @@ def simulated_world(users: int, hub_followers: int = 0) -> World:
     return World(task, index_history(cascades, users), (graph,), profiles, np.zeros(MESSAGES, np.int8))
 
 
-def time_training(label: str, world: World, count: int, options: Options) -> Row:
+def time_training(label: str, world: World, count: int, options: CasSimOptions) -> Row:
     """Cutting the frontiers, building the batches and five epochs, per cascade and epoch."""
     messages = world.scorable(np.arange(MESSAGES))[-count:]
     assert len(messages) == count
 
     def train() -> None:
-        Published(replace(options, epochs=EPOCHS, patience=EPOCHS)).learn(
+        CasSim(replace(options, epochs=EPOCHS, patience=EPOCHS)).learn(
             world, world.examples(messages), world.examples(messages[:1])
         )
 
@@ -78,10 +78,9 @@ def compare_accuracy() -> None:
         world, splits = world_from_arrays(runner.load("world")), runner.load("splits")
         known = before_test(world, splits, runner.load("plan"))
     test = world.examples(world.scorable(with_role(splits, "test")))
-    for budget in (Options().budget, world.history.users):
-        scores = score(
-            fit_forecaster(Published(Options(budget=budget, epochs=8)), known, splits).predict(known, test.cases), test
-        )
+    for budget in (CasSimOptions().budget, world.history.users):
+        fitted = fit_forecaster(CasSim(CasSimOptions(budget=budget, epochs=8)), known, splits)
+        scores = score(fitted.predict(known, test.cases), test)
         figures = ", ".join(f"{name} {np.nanmean(scores[name]):.4f}" for name in ("msle", "map100"))
         print(f"budget {budget} of {world.history.users} users, {test.cases.n} test messages: {figures}", flush=True)
 
@@ -90,9 +89,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--large", action="store_true")
     large = parser.parse_args().large
-    options = Options(batch_size=128 if torch.cuda.is_available() else 32)
+    options = CasSimOptions(batch_size=128 if torch.cuda.is_available() else 32)
     count, world = 24 * options.batch_size, simulated_world(AMINER_USERS)
-    Published(replace(options, epochs=1)).learn(
+    CasSim(replace(options, epochs=1)).learn(
         world, *[world.examples(np.arange(MESSAGES - 600, MESSAGES - 598))] * 2
     )  # compiles
     show([time_training("frontiers, AMINER's shape", world, count, options)])

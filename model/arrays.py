@@ -1,8 +1,18 @@
 """Named arrays: the form in which everything learned is kept."""
 
+from typing import Protocol
+
 from cassim.model.ragged import Array
 
 Arrays = dict[str, Array]
+
+
+class Checkpoints(Protocol):
+    """Where one fit keeps its progress, so that it can resume."""
+
+    def load(self, name: str) -> Arrays | None: ...
+
+    def save(self, name: str, arrays: Arrays) -> None: ...
 
 
 def nest(name: str, arrays: Arrays) -> Arrays:

@@ -8,6 +8,7 @@ from cassim.model.ragged import Array
 
 TOP = 100
 TOLERANCES = (0, 10, 20, 30, 40, 50)  # per cent
+RESAMPLED_AT_ONCE = 2**20  # values, which bounds the bootstrap's memory
 
 
 def size_scores(size: Array, low: Array, high: Array, truth: Array) -> dict[str, Array]:
@@ -87,10 +88,12 @@ def paired_difference(
     first: Array, second: Array, seed: int = 0, draws: int = 2000
 ) -> tuple[float, float, float] | None:
     """The mean of first - second over the same messages, with a 95% bootstrap interval. None without any."""
+    from scipy.stats import bootstrap
+
     difference = (first - second)[~np.isnan(first - second)]
     if len(difference) == 0:
         return None
-    random = np.random.default_rng(seed)
-    means = [random.choice(difference, len(difference)).mean() for _ in range(draws)]
-    low, high = np.quantile(means, [0.025, 0.975])
-    return float(difference.mean()), float(low), float(high)
+    sample = np.resize(difference, max(len(difference), 2))  # scipy refuses a lone value
+    batch = 1 + RESAMPLED_AT_ONCE // len(sample)
+    result = bootstrap([sample], np.mean, n_resamples=draws, batch=batch, method="percentile", rng=seed)
+    return float(difference.mean()), float(result.confidence_interval.low), float(result.confidence_interval.high)

@@ -1,4 +1,4 @@
-"""What a forecaster can be told. The pipeline's settings fill these in and explain them."""
+"""What each kind of forecaster can be told. `names.py` has each model's defaults, and the settings explain them."""
 
 from dataclasses import dataclass
 
@@ -7,14 +7,60 @@ from dataclasses import dataclass
 class Options:
     seed: int = 0
     budget: int = 256
-    layers: int = 3
-    hidden: int = 32
-    epochs: int = 40
-    patience: int = 4
-    batch_size: int = 32
-    learning_rate: float = 0.003
-    l2: float = 1e-5
-    size_weight: float = 1.0
-    size_loss: str = "log"
     device: str = "auto"
+
+
+@dataclass(frozen=True)
+class RidgeOptions(Options):
+    l2: float | None = None  # None to choose it on validation
+
+
+@dataclass(frozen=True)
+class TreeOptions(Options):
+    learning_rate: float = 0.03  # this and the leaves are those of the size's trees
+    leaves: int = 8
+    adopter_learning_rate: float = 0.06
+    adopter_leaves: int = 24
+    l2: float = 10.0
+
+
+@dataclass(frozen=True)
+class NetworkOptions(Options):
+    hidden: int = 32
+    learning_rate: float = 0.003
+    l2: float = 1e-8
+    batch_size: int = 32
+    epochs: int = 40
+
+
+@dataclass(frozen=True)
+class StoppingOptions(NetworkOptions):
+    """Of a network that stops early."""
+
+    patience: int = 4
+
+
+@dataclass(frozen=True)
+class UserVectorOptions(StoppingOptions):
+    user_width: int = 32
+
+
+@dataclass(frozen=True)
+class CoupledOptions(StoppingOptions):
+    size_loss: str = "log"
+
+
+@dataclass(frozen=True)
+class SimulationOptions(NetworkOptions):
+    """Of a network with CasSIM's layers."""
+
+    l2: float = 1e-5
+    layers: int = 3
     without: tuple[str, ...] = ()  # parts to leave out, for ablations
+
+
+@dataclass(frozen=True)
+class CasSimOptions(SimulationOptions):
+    patience: int = 4
+    size_loss: str = "log"
+    size_weight: float = 1.0

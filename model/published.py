@@ -10,14 +10,14 @@ from torch import Tensor, nn
 
 from cassim.model.cascades import Cases, Examples
 from cassim.model.evidence.frontier import Frontiers
-from cassim.model.forecaster import Ranking, rank_users
-from cassim.model.naive import Naive
+from cassim.model.forecaster import Estimate, Forecaster, rank_users
 from cassim.model.network.batch import Batch, frontier_batches
 from cassim.model.network.blocks import pick_device, side_by_side
 from cassim.model.network.losses import adopter_loss, size_loss
-from cassim.model.network.simulation import CasSim
+from cassim.model.network.simulation import CasSimNetwork
 from cassim.model.network.training import load_weights, train_or_refit
-from cassim.model.ragged import Array
+from cassim.model.options import CasSimOptions
+from cassim.model.ragged import Array, end_to_end
 from cassim.model.world import World
 
 
@@ -27,11 +27,14 @@ class Labelled(NamedTuple):
     size: Tensor  # [cases]
 
 
-class Published(Naive):
-    def build_network(self, text_width: int) -> CasSim:
-        return CasSim(self.options.hidden, self.options.layers, text_width, one_role="roles" in self.options.without)
+class CasSim(Forecaster):
+    options: CasSimOptions
 
-    def start_near(self, network: CasSim, train: Examples, base_rate: float) -> None:
+    def build_network(self, text_width: int) -> CasSimNetwork:
+        options = self.options
+        return CasSimNetwork(options.hidden, options.layers, text_width, one_role="roles" in options.without)
+
+    def start_near(self, network: CasSimNetwork, train: Examples, base_rate: float) -> None:
         """Start at the base rate and the usual growth, so that training need not spend epochs getting there."""
         logs = np.log(train.cases.observed)
         slope = np.cov(logs, np.log1p(train.outcomes.new))[0, 1] / (logs.var() + 0.01)
@@ -59,8 +62,8 @@ class Published(Naive):
             adopters = adopter_loss(probability, labelled.adopted, 1 - labelled.batch.early, base_rate)
             return adopters + options.size_weight * size_loss(size, labelled.size, options.size_loss)
 
-        train_or_refit(self, "network", network, loss, batches, held_out)
-        self.__dict__.pop("network", None)
+        train_or_refit(network, loss, batches, held_out, options, options.patience, self.state, self.checkpoints)
+        self.network = network
 
     def label(self, world: World, examples: Examples) -> Sequence[Labelled]:
         labelled = []
@@ -71,12 +74,12 @@ class Published(Naive):
         return labelled
 
     @cached_property
-    def network(self) -> CasSim:
+    def network(self) -> CasSimNetwork:
         network = self.build_network(int(self.state["text_width"][0]))
         load_weights(network, self.part("network"))
         return network.to(pick_device(self.options.device))
 
-    def estimate(self, world: World, cases: Cases) -> tuple[Array, Ranking]:
+    def estimate(self, world: World, cases: Cases) -> Estimate:
         network = self.network
 
         @torch.no_grad()
@@ -87,5 +90,5 @@ class Published(Naive):
             return size, rows[frontiers.case[chosen]], frontiers.user[chosen], probability[chosen]
 
         parts = side_by_side(simulate, frontier_batches(world, cases, self.options))
-        size, case, user, probability = (np.concatenate(column) for column in zip(*parts, strict=True))
-        return np.log2(size / cases.observed), rank_users(case, user, probability, cases.n)
+        size, case, user, probability = end_to_end(parts)
+        return Estimate(np.log2(size / cases.observed), rank_users(case, user, probability, cases.n))

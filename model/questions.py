@@ -1,14 +1,14 @@
-"""Questions beyond the forecast itself, which any forecaster can answer: what if, why, and how far into an audience."""
+"""Counterfactuals, attribution and the reach within an audience, for any forecaster."""
 
 import numpy as np
 
 from cassim.model.cascades import Cases, pair_keys
 from cassim.model.forecaster import LEVELS, Forecast, Forecaster
-from cassim.model.ragged import Array, blocks, row_of, to_ptr
+from cassim.model.ragged import Array, blocks, end_to_end, highest, row_of, to_ptr
 from cassim.model.world import World
 
-SUSPECTS = 32  # early adopters whose removal is tried, per message
-REASONS = 3
+ABLATED_ADOPTERS = 32  # early adopters whose removal is tried, per message
+TOP_CONTRIBUTORS = 3  # per ranked user
 
 
 def add_adopters(cases: Cases, users: Array, known_users: int) -> Cases:
@@ -34,10 +34,10 @@ def contributions(
 
     A contribution is how far the user's probability falls when a stranger takes that early adopter's place.
     """
-    suspects = likely_causes(world, cases)
+    ablated = best_connected(world, cases)
     ranking, found = forecast.adopters, [(np.empty(0, np.int32),) * 3 + (np.empty(0),)]
-    for block in blocks(len(suspects), 1024):
-        adoption = suspects[block]
+    for block in blocks(len(ablated), 1024):
+        adoption = ablated[block]
         case = row_of(cases.early.ptr)[adoption]
         variants = cases.take(case)
         variants.early.user[variants.early.ptr[:-1] + adoption - cases.early.ptr[case]] = world.history.users
@@ -49,21 +49,19 @@ def contributions(
             users = ranking.user[listed]
             drop = ranking.probability[listed] - [remaining.get(user, 0.0) for user in users.tolist()]
             found.append((np.full(len(users), own), users, np.full(len(users), cause), drop))
-    case, user, cause, drop = (np.concatenate(column) for column in zip(*found, strict=True))
-    order = np.lexsort((-drop, user, case))
-    keys = pair_keys(case, user)[order]
-    order = order[(np.arange(len(keys)) - np.searchsorted(keys, keys) < REASONS) & (drop[order] > 1e-6)]
+    case, user, cause, drop = end_to_end(found)
+    order = highest(pair_keys(case, user), drop, TOP_CONTRIBUTORS)
+    order = order[drop[order] > 1e-6]
     return case[order], user[order], cause[order], drop[order]
 
 
-def likely_causes(world: World, cases: Cases) -> Array:
+def best_connected(world: World, cases: Cases) -> Array:
     """Positions of each case's best connected early adopters. Strangers cannot matter."""
     early = cases.early
     adoption = np.flatnonzero(early.user < world.history.users)
     user, case = early.user[adoption], row_of(early.ptr)[adoption]
     ties = (np.diff(world.history.user_ptr) + np.diff(world.graphs[-1].followers.ptr))[user]
-    order = np.lexsort((-ties, case))
-    return adoption[order][np.arange(len(order)) - np.searchsorted(case, case) < SUSPECTS]
+    return adoption[highest(case, ties, ABLATED_ADOPTERS)]
 
 
 def reach_within(world: World, cases: Cases, forecast: Forecast, audience: Array, known_share: float) -> Array:
@@ -78,15 +76,12 @@ def reach_within(world: World, cases: Cases, forecast: Forecast, audience: Array
     is_target[audience] = True
 
     def beyond_frontier(weight: Array) -> Array:
-        covered = np.bincount(ranking.case, weight[ranking.user], cases.n) + np.add.reduceat(
-            weight[early.user], early.ptr[:-1]
-        )
-        return weight.sum() - covered
+        ranked = np.bincount(ranking.case, weight[ranking.user], cases.n)
+        return weight.sum() - ranked - np.add.reduceat(weight[early.user], early.ptr[:-1])
 
     expected = np.trapezoid(forecast.quantiles, LEVELS) / (LEVELS[-1] - LEVELS[0]) - cases.observed
     unexplained = np.maximum(expected - np.bincount(ranking.case, ranking.probability, cases.n), 0)
-    outside = (
-        known_share * unexplained * beyond_frontier(activity * is_target) / np.maximum(beyond_frontier(activity), 1)
-    )
+    audience_share = beyond_frontier(activity * is_target) / np.maximum(beyond_frontier(activity), 1)
+    outside = known_share * unexplained * audience_share
     room = beyond_frontier((activity > 0) * is_target * 1)
     return np.bincount(ranking.case, ranking.probability * is_target[ranking.user], cases.n) + np.minimum(outside, room)

@@ -1,5 +1,6 @@
 """Lists of lists, held as one flat array and a `ptr` of row boundaries (as in a CSR matrix)."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,17 @@ def take_rows(ptr: Array, rows: Array) -> tuple[Array, Array]:
 def blocks(count: int, size: int) -> list[Array]:
     """The numbers below `count`, in runs of `size`."""
     return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def end_to_end(parts: Iterable[tuple]) -> tuple[Array, ...]:
+    """Tuples of arrays as one tuple of longer arrays."""
+    return tuple(np.concatenate(column) for column in zip(*parts, strict=True))
+
+
+def highest(row: Array, score: Array, limit: int) -> Array:
+    """The positions of each row's `limit` highest scores, by row and then highest first."""
+    order = np.lexsort((-score, row))
+    return order[np.arange(len(row)) - np.searchsorted(row[order], row[order]) < limit]
 
 
 @njit(cache=True, nogil=True)

@@ -1,4 +1,4 @@
-"""scikit-learn's trees and ridge regression as plain arrays: no pickle to store, and no scikit-learn to load."""
+"""LightGBM's trees and scikit-learn's ridge regression as plain arrays: no pickle to store, and no library to load."""
 
 from typing import Any
 
@@ -7,47 +7,46 @@ from numba import njit
 
 from cassim.model.arrays import Arrays
 from cassim.model.parallel import in_parallel
-from cassim.model.ragged import Array, blocks, to_ptr
+from cassim.model.ragged import Array, blocks
 
 MISSING = -1e9  # trees take a missing value as the lowest
 LIMIT = 4.0  # standardised values are clipped here, so that a linear model does not extrapolate wildly
+TREE_DEFAULTS = {"max_depth": 6, "deterministic": True, "force_col_wise": True, "verbosity": -1}
 
 
 def fit_trees(
     features: Array, target: Array, weight: Array | None = None, classify: bool = False, **settings: Any
 ) -> Arrays:
-    """Gradient-boosted trees. For `classify`, they predict the log-odds."""
-    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+    """Gradient-boosted trees, by LightGBM's `settings`. For `classify`, they predict the log-odds."""
+    import lightgbm
 
     if classify and len(np.unique(target)) < 2:
-        return export([], np.log((target.sum() + 0.5) / (len(target) - target.sum() + 0.5)))
-    kind = HistGradientBoostingClassifier if classify else HistGradientBoostingRegressor
-    model = kind(**{"early_stopping": False, "random_state": 0, "max_depth": 6} | settings)
-    model.fit(filled(features), target, weight)
-    # scikit-learn has no public way to these trees; a test checks that they still predict what it does.
-    nodes = (predictors[0].nodes for predictors in model._predictors)
-    trees = [
-        (n["is_leaf"] > 0, n["feature_idx"], n["num_threshold"], n["left"], n["right"], n["value"], n["depth"].max())
-        for n in nodes
-    ]
-    return export(trees, model._baseline_prediction.item())
+        return node_table([{"leaf_value": smoothed_log_odds(target)}])
+    settings = TREE_DEFAULTS | {"objective": "binary" if classify else "regression"} | settings
+    booster = lightgbm.train(settings, lightgbm.Dataset(filled(features), target, weight=weight))
+    return node_table([tree["tree_structure"] for tree in booster.dump_model()["tree_info"]])
 
 
-def export(trees: list[tuple], constant: float) -> Arrays:
-    """One node table for all trees, the first of which is the constant. A leaf is its own child."""
-    zero = np.zeros(1, int)
-    trees = [(np.ones(1, bool), zero, zero, zero, zero, np.array([constant]), 0), *trees]
-    ptr = to_ptr(np.array([len(tree[0]) for tree in trees]))
-    is_leaf, feature, threshold, left, right, value = (np.concatenate([tree[i] for tree in trees]) for i in range(6))
-    children = np.stack([left, right], 1) + np.repeat(ptr[:-1], np.diff(ptr))[:, None]
-    children[is_leaf] = np.flatnonzero(is_leaf)[:, None]
+def smoothed_log_odds(happened: Array) -> float:
+    """With half an event added to either side, so that it is finite."""
+    return np.log((happened.sum() + 0.5) / (len(happened) - happened.sum() + 0.5))
+
+
+def node_table(trees: list[dict[str, Any]]) -> Arrays:
+    """The nodes of LightGBM's JSON trees in one table, breadth first. A leaf is its own child."""
+    nodes = [(root, tree, 0) for tree, root in enumerate(trees)]  # each with its tree and its level
+    children, depth = [], np.zeros(len(trees), np.int32)
+    for index, (node, tree, level) in enumerate(nodes):  # which grows meanwhile
+        is_leaf, depth[tree] = "leaf_value" in node, level
+        children.append((index, index) if is_leaf else (len(nodes), len(nodes) + 1))
+        nodes += [] if is_leaf else [(node[side], tree, level + 1) for side in ("left_child", "right_child")]
     return {
-        "root": ptr[:-1].astype(np.uint32),
-        "depth": np.array([tree[6] for tree in trees], np.int32),
-        "feature": np.where(is_leaf, 0, feature).astype(np.uint32),
-        "threshold": threshold.astype(np.float64),
-        "children": children.astype(np.uint32),
-        "value": value.astype(np.float64),
+        "root": np.arange(len(trees), dtype=np.uint32),
+        "depth": depth,
+        "feature": np.array([node.get("split_feature", 0) for node, _, _ in nodes], np.uint32),
+        "threshold": np.array([node.get("threshold", 0) for node, _, _ in nodes], np.float64),
+        "children": np.array(children, np.uint32),
+        "value": np.array([node.get("leaf_value", 0) for node, _, _ in nodes], np.float64),
     }
 
 
@@ -85,10 +84,8 @@ def fit_scaler(features: Array) -> Arrays:
     count = np.maximum(known.sum(0), 1)
     mean = (features.sum(0, np.float64, where=known) / count).astype(np.float32)
     spread = np.sqrt(np.square(features - mean).sum(0, np.float64, where=known) / count)
-    return {
-        "mean": mean,
-        "scale": np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-5).astype(np.float32),
-    }
+    scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-5)
+    return {"mean": mean, "scale": scale.astype(np.float32)}
 
 
 def standardise(scaler: Arrays, features: Array) -> Array:

@@ -25,7 +25,7 @@ class Task:
     derived_graph: bool  # edges come from shares, so a message may use only those that precede it
 
 
-class Sight(NamedTuple):
+class Visibility(NamedTuple):
     """What each case may see."""
 
     history_until: Array
@@ -42,18 +42,18 @@ class World:
     profiles: Profiles
     fold: Array  # for a retrospective task, the view from which each message is absent
 
-    def sight(self, cases: Cases) -> Sight:
+    def visibility(self, cases: Cases) -> Visibility:
         task, posted_at = self.task, cases.early.posted_at
         known = np.minimum(cases.cutoff - cases.lag, task.end)
         if task.retrospective:
             view = np.where(cases.message >= 0, self.fold[cases.message], len(self.profiles.ends) - 1)
-            return Sight(np.full(cases.n, FOREVER), known, known, view.astype(np.int64))
+            return Visibility(np.full(cases.n, FOREVER), known, known, view.astype(np.int64))
         before_post = np.minimum(known, posted_at - 1)
         view = np.searchsorted(self.profiles.ends, before_post, side="right") - 1
-        return Sight(known, before_post if task.derived_graph else known, known, view)
+        return Visibility(known, before_post if task.derived_graph else known, known, view)
 
-    def graph_index(self, sight: Sight) -> Array:
-        return np.clip(sight.view, 0, len(self.graphs) - 1)
+    def graph_index(self, visibility: Visibility) -> Array:
+        return np.clip(visibility.view, 0, len(self.graphs) - 1)
 
     def until(self, end: int) -> "World":
         """The world as it stood at `end`."""

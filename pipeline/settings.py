@@ -2,21 +2,20 @@
 
 import os
 import tomllib
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from cassim.model.errors import CassimError
-from cassim.model.names import FORECASTERS, PARTS
-from cassim.model.options import Options
+from cassim.model.names import FORECASTERS, PARTS, options_for
+from cassim.model.options import CasSimOptions, Options
 from cassim.model.remote import locate
 from cassim.pipeline.durations import parse_duration, parse_time
 from cassim.pipeline.read.names import FORMATS
 
 Model = TypeVar("Model", bound=BaseModel)
-DEFAULTS = Options()
+DEFAULTS = CasSimOptions()  # for the options whose default is the same in every model that has them
 CHOICES = {
     "format": ("auto", *FORMATS),
     "date_order": ("auto", "dmy", "mdy"),
@@ -108,12 +107,16 @@ class Settings(Collecting):
     )
     budget: int = setting(DEFAULTS.budget, "Users in each frontier, beyond the early adopters.", ge=1, le=10**9)
     layers: int = setting(DEFAULTS.layers, "Generations of simulated spread.", ge=1, le=16)
-    hidden: int = setting(DEFAULTS.hidden, "The width of hidden layers.", ge=2, le=1024)
+    hidden: int | None = setting(None, "The width of a network's layers; by default the model's own.", ge=2, le=2**14)
+    user_width: int | None = setting(None, "The width of users' vectors in `deephawkes` and `snidsa`.", ge=2, le=2**14)
     epochs: int = setting(DEFAULTS.epochs, "The most epochs to train.", ge=1)
     patience: int = setting(DEFAULTS.patience, "Stop after this many epochs without a gain on validation.", ge=1)
-    batch_size: int = setting(DEFAULTS.batch_size, "Cascades in a training step.", ge=1)
-    learning_rate: float = setting(DEFAULTS.learning_rate, "Adam's learning rate.", gt=0)
-    l2: float = setting(DEFAULTS.l2, "The weight of the L2 penalty.", ge=0)
+    batch_size: int | None = setting(None, "Cascades in a training step; by default the model's own.", ge=1)
+    learning_rate: float | None = setting(None, "Adam's rate, or trees' shrinkage; by default the model's own.", gt=0)
+    l2: float | None = setting(None, "The weight of the L2 penalty; by default the model's own.", ge=0)
+    leaves: int | None = setting(None, "Leaves in each size tree of `boosted-trees`.", ge=2, le=1024)
+    adopter_leaves: int | None = setting(None, "Leaves in each of its adopter trees.", ge=2, le=1024)
+    adopter_learning_rate: float | None = setting(None, "The shrinkage of its adopter trees.", gt=0)
     size_weight: float = setting(DEFAULTS.size_weight, "The weight of the size loss against the adopter loss.", ge=0)
     size_loss: str = setting(DEFAULTS.size_loss, "Squared error of log size, or the paper's relative error.")
     without: list[str] = setting([], "A part of the model to leave out, for ablations.")
@@ -134,9 +137,7 @@ class Settings(Collecting):
 
     @property
     def options(self) -> Options:
-        values = {field.name: getattr(self, field.name) for field in fields(Options)}
-        values["without"] = tuple(self.without)
-        return Options(**values)
+        return options_for(self.model, **self.model_dump())
 
     def absolute(self) -> "Settings":
         """The same settings, good in any working folder."""

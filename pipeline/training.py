@@ -12,6 +12,7 @@ from cassim.model.options import Options
 from cassim.model.storage import world_from_arrays, world_to_arrays
 from cassim.model.world import Task, World
 from cassim.pipeline.cascades import cascade_arrays
+from cassim.pipeline.checkpoints import CheckpointFolder
 from cassim.pipeline.graph import graph_arrays
 from cassim.pipeline.profiles import profile_arrays
 from cassim.pipeline.splits import with_role
@@ -63,5 +64,5 @@ def fit_forecaster(forecaster: Forecaster, known: World, splits: pl.DataFrame) -
 def train_model(
     world: Arrays, splits: pl.DataFrame, plan: dict[str, Any], *, model: str, options: Options, checkpoints: Path
 ) -> Arrays:
-    forecaster = forecaster_class(model)(options, checkpoints=checkpoints)
+    forecaster = forecaster_class(model)(options, checkpoints=CheckpointFolder(checkpoints))
     return fit_forecaster(forecaster, before_test(world_from_arrays(world), splits, plan), splits).state

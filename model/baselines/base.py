@@ -1,13 +1,11 @@
-"""What all baselines share: how the options reach them, and how they decline data that they cannot use."""
+"""What all baselines share: how much they train on, and how they decline data that they cannot use."""
 
 import numpy as np
 
 from cassim.model.cascades import Cases, Examples
 from cassim.model.errors import CassimError
-from cassim.model.forecaster import Ranking, rank_users
-from cassim.model.naive import Naive
-from cassim.model.options import Options
-from cassim.model.ragged import Array
+from cassim.model.forecaster import Estimate, rank_users
+from cassim.model.ragged import Array, end_to_end
 from cassim.model.world import World
 
 TRAINING_CASES = 20_000  # inputs are prepared once and held in memory
@@ -17,18 +15,11 @@ class Unsuited(CassimError):
     """The model lacks an input that it needs, or would not fit in memory."""
 
 
-class Baseline(Naive):
-    def scaled(self, option: str, published: float) -> float:
-        """A baseline's own setting, moved by the factor by which the option differs from its default."""
-        return published * getattr(self.options, option) / getattr(Options, option)
-
-    def width(self, published: int) -> int:
-        return max(2, round(self.scaled("hidden", published)))
-
-    def rank_shares(self, world: World, cases: Cases, case: Array, user: Array, share: Array) -> Ranking:
-        """From each user's share of a case's next adoptions, of which there are as many as is usual."""
-        new = cases.observed * (np.exp2(self._usual_growth(world)) - 1)
-        return rank_users(case, user, -np.expm1(-share * np.maximum(new, 0.1)[case]), cases.n)
+def from_shares(usual_growth: float, cases: Cases, parts: list[tuple[Array, Array, Array]]) -> Estimate:
+    """From (case, user, their share of its next adoptions), of which there are as many as is usual."""
+    case, user, share = end_to_end(parts)
+    new = np.maximum(cases.observed * (np.exp2(usual_growth) - 1), 0.1)
+    return Estimate(adopters=rank_users(case, user, -np.expm1(-share * new[case]), cases.n))
 
 
 def latest(examples: Examples, limit: int = TRAINING_CASES) -> Examples:

@@ -50,10 +50,8 @@ class SnapshotReader(SizeNetwork):
 
 
 class CasCN(SizeModel):
-    learning_rate = 0.005
-
     def build(self) -> nn.Module:
-        return SnapshotReader(self.width(32))
+        return SnapshotReader(self.options.hidden)
 
     def inputs(self, world: World, cases: Cases) -> tuple[Array, ...]:
         graph = early_graph(world, cases, ADOPTERS)

@@ -86,9 +86,6 @@ class FlowReader(SizeNetwork):
 
 
 class CasFlow(SizeModel):
-    learning_rate = 5e-4
-    batch_size = 64
-
     def prepare(self, world: World, train: Examples, validation: Examples | None) -> None:
         self.keep("graph", embed_graphs(world, train.cases, self.part("graph"), VECTOR, self.options.seed))
         if validation:
@@ -96,7 +93,7 @@ class CasFlow(SizeModel):
             self.keep("scaler", fit_scaler(nodes[present]))
 
     def build(self) -> nn.Module:
-        return FlowReader(self.width(128))
+        return FlowReader(self.options.hidden)
 
     def describe(self, world: World, cases: Cases) -> tuple[Array, Array]:
         graph = early_graph(world, cases, ADOPTERS)

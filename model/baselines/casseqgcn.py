@@ -51,10 +51,8 @@ class StateReader(SizeNetwork):
 
 
 class CasSeqGCN(SizeModel):
-    learning_rate = 0.005
-
     def build(self) -> nn.Module:
-        return StateReader(self.width(32))
+        return StateReader(self.options.hidden)
 
     def inputs(self, world: World, cases: Cases) -> tuple[Array, ...]:
         graph = early_graph(world, cases, ADOPTERS)

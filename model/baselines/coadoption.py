@@ -7,10 +7,10 @@ early adopters and the adopters of each message that the user shared. The most a
 import numpy as np
 from scipy.sparse import coo_array
 
-from cassim.model.baselines.base import Baseline
+from cassim.model.baselines.base import from_shares
 from cassim.model.cascades import Cases
-from cassim.model.forecaster import Ranking
-from cassim.model.ragged import Array, blocks, row_of, spans, stops_at
+from cassim.model.forecaster import Estimate, Forecaster
+from cassim.model.ragged import Array, blocks, highest, row_of, spans, stops_at
 from cassim.model.world import World
 
 ADOPTIONS, MESSAGES, ADOPTERS = 1000, 200, 1000  # the latest per user, the likest per case, the latest per message
@@ -23,14 +23,9 @@ def add_up(case: Array, column: Array, values: Array) -> tuple[Array, Array, Arr
     return summed.row, summed.col, summed.data
 
 
-def highest(case: Array, score: Array, limit: int) -> Array:
-    order = np.lexsort((-score, case))
-    return order[np.arange(len(case)) - np.searchsorted(case[order], case[order]) < limit]
-
-
 def like_messages(world: World, cases: Cases) -> tuple[Array, Array, Array, Array]:
     """Pairs of a case and a message, with their cosine and where the message's visible adoptions end."""
-    history, until = world.history, world.sight(cases).history_until
+    history, until = world.history, world.visibility(cases).history_until
     known = cases.early.user < history.users
     case, user = row_of(cases.early.ptr)[known], cases.early.user[known].astype(np.int64)
     stops = stops_at(history.user_time, history.user_ptr, user, until[case])
@@ -44,27 +39,28 @@ def like_messages(world: World, cases: Cases) -> tuple[Array, Array, Array, Arra
     return case[best], message[best], cosine[best], stops[best]
 
 
-class CoAdoption(Baseline):
+class CoAdoption(Forecaster):
     predicts = ("adopters",)
 
     def scores(self, world: World, cases: Cases) -> tuple[Array, Array, Array]:
         """Each case's likeliest users, with their shares of its total score."""
-        cascades, active = world.history.cascades, self._most_active(cases)
+        cascades = world.history.cascades
+        active_case, active_user, rate = self.base_rates.most_active(cases, self.options.budget)
         case, message, cosine, stops = like_messages(world, cases)
         ptr, adoption = spans(np.maximum(cascades.ptr[message], stops - ADOPTERS), stops)
         pair, early = row_of(ptr), cases.early
         case, user, score = add_up(
-            np.concatenate([case[pair], active.case, row_of(early.ptr)]),
-            np.concatenate([cascades.user[adoption], active.user, early.user]),
-            np.concatenate([cosine[pair] ** 2, 1e-9 * (active.probability + 1e-3), np.full(len(early.user), -np.inf)]),
+            np.concatenate([case[pair], active_case, row_of(early.ptr)]),
+            np.concatenate([cascades.user[adoption], active_user, early.user]),
+            np.concatenate([cosine[pair] ** 2, 1e-9 * (rate + 1e-3), np.full(len(early.user), -np.inf)]),
         )
         case, user, score = (column[score > 0] for column in (case, user, score))
         best = highest(case, score, self.options.budget)
         return case[best], user[best].astype(np.int32), score[best] / np.bincount(case, score)[case[best]]
 
-    def estimate(self, world: World, cases: Cases) -> tuple[None, Ranking]:
+    def estimate(self, world: World, cases: Cases) -> Estimate:
         parts = []
         for rows in blocks(cases.n, 32):
             case, user, share = self.scores(world, cases.take(rows))
             parts.append((rows[case], user, share))
-        return None, self.rank_shares(world, cases, *(np.concatenate(column) for column in zip(*parts, strict=True)))
+        return from_shares(self.base_rates.usual_growth(world.task), cases, parts)

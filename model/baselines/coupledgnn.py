@@ -23,12 +23,13 @@ from cassim.model.baselines.neural import Neural
 from cassim.model.baselines.vocabulary import UserTable
 from cassim.model.cascades import Cases, Examples
 from cassim.model.evidence.frontier import Frontiers, cut_frontiers
-from cassim.model.forecaster import Ranking, rank_users
+from cassim.model.forecaster import Estimate, rank_users
 from cassim.model.network.aggregate import sum_followees
 from cassim.model.network.batch import Edges, frontier_edges
 from cassim.model.network.blocks import mlp, pick_device, sum_by_case
 from cassim.model.network.losses import adopter_loss, size_loss
-from cassim.model.ragged import Array, blocks
+from cassim.model.options import CoupledOptions
+from cassim.model.ragged import Array, blocks, end_to_end
 from cassim.model.world import World
 
 VECTOR, LAYERS = 32, 3
@@ -98,19 +99,17 @@ class Coupled(nn.Module):
             state = early + (1 - early) * state
         probability = softplus(state[:, 0], beta=100).tanh()
         simulated = sum_by_case(probability * (1 - nodes.early), nodes.case, len(nodes.observed))
-        return probability, nodes.observed + simulated * (
-            self.outside[0] + self.outside[1] * nodes.observed.log()
-        ).exp()
+        intercept, slope = self.outside
+        return probability, nodes.observed + simulated * (intercept + slope * nodes.observed.log()).exp()
 
 
 class CoupledGNN(Neural):
-    learning_rate = 5e-4
+    options: CoupledOptions
 
     def prepare(self, world: World, train: Examples, validation: Examples | None) -> None:
         require_edges(world, "CoupledGNN")
-        self.keep(
-            "graph", embed_graphs(world, train.cases, self.part("graph"), VECTOR, self.options.seed, centralities)
-        )
+        snapshots = embed_graphs(world, train.cases, self.part("graph"), VECTOR, self.options.seed, centralities)
+        self.keep("graph", snapshots)
 
     def training_batches(self, world: World, train: Examples, validation: Examples | None) -> list[tuple]:
         batches = self.labelled(world, train.take(np.random.default_rng(self.options.seed).permutation(train.cases.n)))
@@ -133,10 +132,10 @@ class CoupledGNN(Neural):
         self.state["start"][2:] = np.linalg.lstsq(terms, np.log1p(size - observed) - np.log1p(simulated - observed))[0]
 
     def build(self) -> nn.Module:
-        return Coupled(self.state["vocabulary/adoptions"], self.width(VECTOR + CENTRALITIES), self.state["start"])
+        return Coupled(self.state["vocabulary/adoptions"], self.options.hidden, self.state["start"])
 
     def batches(self, world: World, cases: Cases) -> Iterator[tuple[Array, Frontiers, Nodes]]:
-        for rows in blocks(cases.n, self.batch_size):
+        for rows in blocks(cases.n, self.options.batch_size):
             part = cases.take(rows)
             frontiers = cut_frontiers(world, part, self.options.budget)
             case, user = frontiers.case, frontiers.user
@@ -148,9 +147,8 @@ class CoupledGNN(Neural):
         labelled = []
         for rows, frontiers, nodes in self.batches(world, examples.cases):
             part = examples.take(rows)
-            labelled.append(
-                (nodes, *self.tensors(part.outcomes.adopted(frontiers.case, frontiers.user), part.size * 1.0))
-            )
+            targets = self.tensors(part.outcomes.adopted(frontiers.case, frontiers.user), part.size * 1.0)
+            labelled.append((nodes, *targets))
         return labelled
 
     def loss(self, network: Coupled, batch: tuple[Nodes, Tensor, Tensor]) -> Tensor:
@@ -160,10 +158,11 @@ class CoupledGNN(Neural):
         return size_loss(size, truth, self.options.size_loss) + 0.5 * adopters
 
     @torch.no_grad()
-    def estimate(self, world: World, cases: Cases) -> tuple[Array, Ranking]:
+    def estimate(self, world: World, cases: Cases) -> Estimate:
         size, found = np.empty(cases.n), []
         for rows, frontiers, nodes in self.batches(world, cases):
             probability, size[rows] = (value.cpu().numpy() for value in self.network(nodes))
-            found.append(np.stack([rows[frontiers.case], frontiers.user, probability])[:, frontiers.is_candidate])
-        case, user, probability = np.hstack(found)
-        return np.log2(size / cases.observed), rank_users(case.astype(int), user.astype(np.int32), probability, cases.n)
+            chosen = frontiers.is_candidate
+            found.append((rows[frontiers.case[chosen]], frontiers.user[chosen], probability[chosen]))
+        case, user, probability = end_to_end(found)
+        return Estimate(np.log2(size / cases.observed), rank_users(case, user, probability, cases.n))

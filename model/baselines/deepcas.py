@@ -18,6 +18,7 @@ from cassim.model.ragged import Array
 from cassim.model.world import World
 
 ADOPTERS, WALKS, STEPS, GROUP, VECTOR = 200, 200, 10, 20, 50
+L1 = 5e-5
 
 
 def random_walks(leads_to: Array, draws: Array) -> Array:
@@ -34,12 +35,11 @@ def random_walks(leads_to: Array, draws: Array) -> Array:
 
 
 class WalkReader(SizeNetwork):
-    def __init__(self, width: int, l1: float) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__(2 * width, width, width // 2)
         self.gru = BiGRU(VECTOR, width)
         self.step_logits = nn.Parameter(torch.zeros(STEPS))
         self.group_logit = nn.Parameter(torch.tensor(2.0))
-        self.l1 = l1
 
     def walk_weights(self, size: Tensor) -> Tensor:
         """Geometric over groups of walks: the larger the cascade, the more groups count. [cases, WALKS]"""
@@ -52,18 +52,16 @@ class WalkReader(SizeNetwork):
         weight = self.step_logits.softmax(0)[: walks.shape[1]] * present
         read = (self.gru(vectors[walks], present) * weight[..., None]).sum(1)
         summary = nn.functional.embedding_bag(walk_of, read, mode="sum", per_sample_weights=self.walk_weights(size))
-        return summary, self.l1 * sum(weights.abs().sum() for weights in self.head.parameters())
+        return summary, L1 * sum(weights.abs().sum() for weights in self.head.parameters())
 
 
 class DeepCas(SizeModel):
-    learning_rate = 0.01
-
     def prepare(self, world: World, train: Examples, validation: Examples | None) -> None:
         require_edges(world, "DeepCas")
         self.keep("graph", embed_graphs(world, train.cases, self.part("graph"), VECTOR, self.options.seed))
 
     def build(self) -> nn.Module:
-        return WalkReader(self.width(32), self.scaled("l2", 5e-5))
+        return WalkReader(self.options.hidden)
 
     def inputs(self, world: World, cases: Cases) -> tuple[Array, ...]:
         graph = early_graph(world, cases, ADOPTERS)

@@ -48,13 +48,10 @@ class Glimpses(AdopterNetwork):
 
 
 class DeepDiffuse(NextAdopter):
-    learning_rate = 1e-3
-    l2 = 1e-7  # the published 5e-4 gave a higher validation loss on simulated data
     length = 100
-    batch_size = 20
 
     def build(self) -> nn.Module:
-        return Glimpses(self.state["vocabulary/adoptions"], self.width(256))
+        return Glimpses(self.state["vocabulary/adoptions"], self.options.hidden)
 
     def inputs(self, world: World, sequences: Sequences) -> tuple[Array, ...]:
         gap = np.maximum(np.diff(sequences.delay, prepend=sequences.delay[:, :1]), 0)

@@ -13,6 +13,7 @@ from cassim.model.baselines.local_graph import TIME_BINS, case_of, depths, early
 from cassim.model.baselines.size_model import SizeModel, SizeNetwork
 from cassim.model.baselines.vocabulary import UserTable
 from cassim.model.cascades import Cases
+from cassim.model.options import UserVectorOptions
 from cassim.model.ragged import Array
 from cassim.model.world import World
 
@@ -46,11 +47,10 @@ class PathReader(SizeNetwork):
 
 
 class DeepHawkes(SizeModel):
-    learning_rate = 0.005
-    l2 = 1e-3
+    options: UserVectorOptions
 
     def build(self) -> nn.Module:
-        return PathReader(self.users, self.width(50), self.width(64))
+        return PathReader(self.users, self.options.user_width, self.options.hidden)
 
     def inputs(self, world: World, cases: Cases) -> tuple[Array, ...]:
         graph = early_graph(world, cases, ADOPTERS)

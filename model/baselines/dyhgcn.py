@@ -54,9 +54,7 @@ class DynamicGraphTransformer(AdopterNetwork):
 
 
 class DyHGCN(NextAdopter):
-    learning_rate = 0.004
     length = 100
-    batch_size = 16
 
     def prepare(self, world: World, train: Examples, validation: Examples | None) -> None:
         history = world.history
@@ -80,7 +78,7 @@ class DyHGCN(NextAdopter):
         self.keep("snapshots", {"dates": dates, "ptr": stacked.indptr, "row": stacked.indices, "weight": stacked.data})
 
     def build(self) -> nn.Module:
-        return DynamicGraphTransformer(self.state["vocabulary/adoptions"], self.width(64), self.length)
+        return DynamicGraphTransformer(self.state["vocabulary/adoptions"], self.options.hidden, self.length)
 
     def snapshot_at(self, time: Array) -> Array:
         """The latest that ends before `time`; the first holds no share."""

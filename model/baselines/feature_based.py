@@ -12,10 +12,12 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array, hstack
 
-from cassim.model.baselines.base import Baseline, latest, require_edges
+from cassim.model.baselines.base import latest, require_edges
 from cassim.model.baselines.local_graph import early_graph, follows_among, neighbours
 from cassim.model.baselines.vocabulary import choose_vocabulary, rows_in
 from cassim.model.cascades import Cases, Examples
+from cassim.model.forecaster import Estimate, Forecaster
+from cassim.model.options import RidgeOptions
 from cassim.model.ragged import Array, blocks, row_of
 from cassim.model.regressors import fit_scaler, standardise
 from cassim.model.world import World
@@ -77,7 +79,8 @@ def structure_features(world: World, cases: Cases) -> Array:
     return np.log1p(np.array(features, np.float64))
 
 
-class FeatureBased(Baseline):
+class FeatureBased(Forecaster):
+    options: RidgeOptions
     predicts = ("size",)
 
     def design(self, cases: Cases, structure: Array, user_scale: float) -> csr_array:
@@ -97,15 +100,16 @@ class FeatureBased(Baseline):
         self.keep("scaler", fit_scaler(structure))
 
         def fit(penalty: float, user_scale: float) -> Ridge:
-            return Ridge(self.scaled("l2", penalty)).fit(self.design(train.cases, structure, user_scale), train.growth)
+            return Ridge(penalty).fit(self.design(train.cases, structure, user_scale), train.growth)
 
         if validation:
-            held_out, grid = structure_features(world, validation.cases), list(product(PENALTIES, USER_SCALES))
+            penalties = PENALTIES if self.options.l2 is None else [self.options.l2]
+            held_out, grid = structure_features(world, validation.cases), list(product(penalties, USER_SCALES))
             guesses = [fit(*choice).predict(self.design(validation.cases, held_out, choice[1])) for choice in grid]
             self.state["choice"] = np.array(grid[((guesses - validation.growth) ** 2).mean(1).argmin()])
         ridge = fit(*self.state["choice"])
         self.keep("ridge", {"weights": ridge.coef_, "intercept": np.array([ridge.intercept_])})
 
-    def estimate(self, world: World, cases: Cases) -> tuple[Array, None]:
+    def estimate(self, world: World, cases: Cases) -> Estimate:
         design = self.design(cases, structure_features(world, cases), self.state["choice"][1])
-        return design @ self.state["ridge/weights"] + self.state["ridge/intercept"], None
+        return Estimate(design @ self.state["ridge/weights"] + self.state["ridge/intercept"])

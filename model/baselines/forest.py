@@ -16,10 +16,10 @@ import torch
 from torch import Tensor, nn
 
 from cassim.model.baselines.neural import last_step
-from cassim.model.baselines.next_adopter import AdopterNetwork, Lesson, NextAdopter, Question
+from cassim.model.baselines.next_adopter import AdopterNetwork, NextAdopter, RankingBatch, SequenceBatch
 from cassim.model.baselines.vocabulary import UserTable
 from cassim.model.cascades import Cases, Examples
-from cassim.model.forecaster import Ranking
+from cassim.model.forecaster import Estimate
 from cassim.model.network.blocks import mlp
 from cassim.model.ragged import Array
 from cassim.model.world import World
@@ -35,9 +35,9 @@ class Episode(NamedTuple):
     weight: float
 
 
-def without_replacement(log_chances: Tensor, row: Tensor) -> Tensor:
+def without_replacement(log_probs: Tensor, row: Tensor) -> Tensor:
     """The log chance of each draw, given that those before it are gone."""
-    drawn, never = log_chances.gather(-1, row), log_chances.scatter(-1, row, -1e4).logsumexp(-1, keepdim=True)
+    drawn, never = log_probs.gather(-1, row), log_probs.scatter(-1, row, -1e4).logsumexp(-1, keepdim=True)
     return drawn - torch.logaddexp(drawn.flip(-1).logcumsumexp(-1).flip(-1), never)
 
 
@@ -62,11 +62,11 @@ class Policy(AdopterNetwork):
         """The chance of stopping after each number of steps, [ROLLOUTS, cases, steps + 1], and the log chance of
         each rollout's users, each weighted by the chance of getting that far, [ROLLOUTS, cases]."""
         state = last_step(self(*inputs), inputs[1])
-        log_chances = self.log_chances(state, early)
+        log_probs = self.log_probs(state, early)
         # Outside training all cases meet the same noise, so that a forecast does not depend on its batch.
         generator = None if self.training else torch.Generator().manual_seed(self.seed)
-        noise = torch.rand(ROLLOUTS, 1, log_chances.shape[1], generator=generator).to(state.device)
-        row = (log_chances.detach() - (-noise.log()).log()).topk(min(STEPS, log_chances.shape[1])).indices
+        noise = torch.rand(ROLLOUTS, 1, log_probs.shape[1], generator=generator).to(state.device)
+        row = (log_probs.detach() - (-noise.log()).log()).topk(min(STEPS, log_probs.shape[1])).indices
         row = nn.functional.pad(row, (0, STEPS - row.shape[2]))
         start = state.repeat(ROLLOUTS, 1)
         states = torch.cat([start[:, None], self.read(row.flatten(0, 1), self.positions[-STEPS:], start[None])], 1)
@@ -75,17 +75,14 @@ class Policy(AdopterNetwork):
         logit = 4 * urge + torch.arange(STEPS, device=row.device) - self.usual_steps
         reached = nn.functional.pad(nn.functional.logsigmoid(-logit).cumsum(2), (1, 0)).exp()
         stops = reached * nn.functional.pad(logit.sigmoid(), (0, 1), value=1.0)
-        return stops, (without_replacement(log_chances.expand(ROLLOUTS, -1, -1), row) * reached[..., 1:].detach()).sum(
-            2
-        )
+        draws = without_replacement(log_probs.expand(ROLLOUTS, -1, -1), row)
+        return stops, (draws * reached[..., 1:].detach()).sum(2)
 
 
 class Reinforced(NextAdopter):
     """One training, on both kinds of step."""
 
-    learning_rate = 0.004
     length = 100
-    batch_size = 16
 
     def prepare(self, world: World, train: Examples, validation: Examples | None) -> None:
         if validation:
@@ -94,16 +91,16 @@ class Reinforced(NextAdopter):
 
     def build(self) -> nn.Module:
         adoptions, usual_steps = self.state["vocabulary/adoptions"], float(self.state["scale"][1])
-        return Policy(adoptions, self.width(64), self.length, usual_steps, self.options.seed)
+        return Policy(adoptions, self.options.hidden, self.length, usual_steps, self.options.seed)
 
     def start(self, world: World, cases: Cases) -> tuple[tuple[Tensor, ...], Tensor, Tensor]:
         return *self.ask(world, cases), self.tensors(np.log2(cases.observed) - self.state["scale"][2])[0]
 
     def episodes(self, world: World, examples: Examples) -> list[Episode]:
-        parts = (examples.take(rows) for rows in self.batch_rows(np.ones(examples.cases.n), steps=2 * self.batch_size))
+        size = 2 * self.options.batch_size
+        parts = (examples.take(rows) for rows in self.batch_rows(np.ones(examples.cases.n), steps=size))
         return [
-            Episode(*self.start(world, part.cases), self.tensors(part.growth)[0], part.cases.n / (2 * self.batch_size))
-            for part in parts
+            Episode(*self.start(world, part.cases), self.tensors(part.growth)[0], part.cases.n / size) for part in parts
         ]
 
     def training_batches(self, world: World, train: Examples, validation: Examples | None) -> list[Any]:
@@ -112,19 +109,21 @@ class Reinforced(NextAdopter):
     def growths(self, stops: Tensor) -> Tensor:
         return torch.arange(STEPS + 1, device=stops.device) * float(self.state["scale"][0])
 
-    def loss(self, network: Any, batch: Lesson | Question | Episode) -> Tensor:
+    def loss(self, network: Any, batch: SequenceBatch | RankingBatch | Episode) -> Tensor:
         if not isinstance(batch, Episode):
             return super().loss(network, batch)
-        stops, log_chance = network.roll_out(*batch[:3])
+        stops, log_prob = network.roll_out(*batch[:3])
         if not network.training:
             return batch.weight * ((stops @ self.growths(stops)).mean(0) - batch.growth).square().mean()
         cost = (stops * (self.growths(stops) - batch.growth[:, None]).square()).sum(2)  # the reward, negated
-        reinforce = (cost - cost.mean(0)).detach() * (log_chance - log_chance.detach())
+        reinforce = (cost - cost.mean(0)).detach() * (log_prob - log_prob.detach())
         return batch.weight * (cost + reinforce).mean()
 
 
 class Sizer(Reinforced):
     """The training that stops by the error of its sizes."""
+
+    checkpoint_name = "sizer"
 
     def labelled(self, world: World, examples: Examples) -> list[Any]:
         return self.episodes(world, examples)
@@ -142,7 +141,7 @@ class Forest(Reinforced):
     predicts = ("size", "adopters")
 
     def sizer(self) -> Sizer:
-        return Sizer(self.options, self.part("sizer"), self.checkpoints and self.checkpoints / "sizer")
+        return Sizer(self.options, self.part("sizer"), self.checkpoints)
 
     def learn(self, world: World, train: Examples, validation: Examples | None) -> None:
         super().learn(world, train, validation)
@@ -151,5 +150,5 @@ class Forest(Reinforced):
         self.keep("sizer", sizer.state)
         self.state["curves/sizer"] = sizer.state["curves/network"]
 
-    def estimate(self, world: World, cases: Cases) -> tuple[Array, Ranking]:
-        return self.sizer().growth(world, cases), super().estimate(world, cases)[1]
+    def estimate(self, world: World, cases: Cases) -> Estimate:
+        return Estimate(self.sizer().growth(world, cases), super().estimate(world, cases).adopters)

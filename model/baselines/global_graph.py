@@ -83,7 +83,7 @@ def embed_graphs(
         for i, (index, date) in enumerate(zip(kept["graph"], old.ends, strict=True)):
             snapshots.append((index, date, old.user[old.snapshot == i], old.vectors[old.snapshot == i]))
     else:
-        until = world.sight(cases).edges_until
+        until = world.visibility(cases).edges_until
         dates = np.union1d(dates, np.quantile(until, np.linspace(0, 1, DATES), method="lower"))
     for index, graph in enumerate(world.graphs):
         for date in dates if len(graph.followees.known_at) else [-FOREVER]:
@@ -107,8 +107,8 @@ def rotate_onto(user: Array, vectors: Array, earlier_user: Array, earlier: Array
 
 def graph_vectors(snapshots: dict[str, Array], world: World, cases: Cases, case: Array, user: Array) -> Array:
     """Each user's vector in the newest snapshot that their case may see: zeros where they had no edge."""
-    sight, ends = world.sight(cases), snapshots["ends"]
-    allowed = (snapshots["graph"] == world.graph_index(sight)[:, None]) & (ends <= sight.edges_until[:, None])
+    visibility, ends = world.visibility(cases), snapshots["ends"]
+    allowed = (snapshots["graph"] == world.graph_index(visibility)[:, None]) & (ends <= visibility.edges_until[:, None])
     newest = np.where(allowed.any(1), np.where(allowed, ends, -FOREVER - 1).argmax(1), len(ends))
     profiles = Profiles(snapshots["key"], snapshots["vectors"], ends)
     vectors = profiles.lookup(user.ravel(), newest[case].ravel(), inherit=False)

@@ -26,12 +26,12 @@ def pad(values: Array, starts: Array, stops: Array) -> Array:
 
 def edge_ranges(world: World, cases: Cases, case: Array, user: Array, side: str) -> Iterator[tuple]:
     """For each graph in use: which (case, user) pairs read it, its `side`, and the ranges of edges that they see."""
-    sight = world.sight(cases)
-    graph_index = world.graph_index(sight)
+    visibility = world.visibility(cases)
+    graph_index = world.graph_index(visibility)
     for index in np.unique(graph_index):
         edges: Adjacency = getattr(world.graphs[index], side)
         pairs = (graph_index[case] == index) & (user >= 0) & (user < world.history.users)
-        users, until = user[pairs].astype(np.int64), sight.edges_until[case[pairs]]
+        users, until = user[pairs].astype(np.int64), visibility.edges_until[case[pairs]]
         stops = stops_at(edges.known_at, edges.ptr, users, until) if len(edges.known_at) else edges.ptr[users + 1]
         yield pairs, edges, edges.ptr[users], stops
 
@@ -59,12 +59,12 @@ def neighbours(world: World, cases: Cases, user: Array, side: str, limit: int) -
 
 def follows_among(world: World, cases: Cases, user: Array) -> Array:
     """[case, v, u] is whether v follows u."""
-    sight = world.sight(cases)
-    graph_index = world.graph_index(sight)
+    visibility = world.visibility(cases)
+    graph_index = world.graph_index(visibility)
     follows = np.zeros((*user.shape, user.shape[1]), bool)
     for index in np.unique(graph_index):
         rows = graph_index == index
-        follows[rows] = match_edges(*world.graphs[index].followees, user[rows], sight.edges_until[rows])
+        follows[rows] = match_edges(*world.graphs[index].followees, user[rows], visibility.edges_until[rows])
     return follows
 
 

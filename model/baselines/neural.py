@@ -1,30 +1,27 @@
 """How a baseline's network is trained, stored and refitted, and the layers that several of them use."""
 
 from abc import abstractmethod
-from copy import copy
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cassim.model.baselines.base import Baseline, latest
+from cassim.model.baselines.base import latest
 from cassim.model.baselines.vocabulary import UserTable, choose_vocabulary, rows_in
 from cassim.model.cascades import Examples
+from cassim.model.forecaster import Forecaster
 from cassim.model.network.blocks import pick_device
 from cassim.model.network.training import load_weights, train_or_refit, weights_of
+from cassim.model.options import StoppingOptions
 from cassim.model.ragged import Array
 from cassim.model.world import World
 
 
-class Neural(Baseline):
-    """The class attributes are the model's published settings."""
-
-    learning_rate: ClassVar[float]
-    l2: ClassVar[float] = 1e-8
-    batch_size: ClassVar[int] = 32
+class Neural(Forecaster):
+    options: StoppingOptions
+    checkpoint_name: ClassVar[str] = "network"
     min_adoptions: ClassVar[int] = 2  # so that training meets users from outside the vocabulary too
 
     def prepare(self, world: World, train: Examples, validation: Examples | None) -> None:
@@ -53,11 +50,9 @@ class Neural(Baseline):
         network = self.build().to(pick_device(self.options.device))
         if not validation and earlier_users is not None:
             self.move_user_rows(network, earlier_users)
-        trainer = copy(self)  # shares the state
-        rate, l2 = self.scaled("learning_rate", self.learning_rate), self.scaled("l2", self.l2)
-        trainer.options = replace(self.options, learning_rate=rate, l2=l2)
-        train_or_refit(trainer, "network", network, lambda batch: self.loss(network, batch), batches, held_out)
-        self.__dict__.pop("network", None)
+        options, loss, name = self.options, partial(self.loss, network), self.checkpoint_name
+        train_or_refit(network, loss, batches, held_out, options, options.patience, self.state, self.checkpoints, name)
+        self.network = network
 
     def move_user_rows(self, network: nn.Module, earlier_users: Array) -> None:
         """A refit has a new vocabulary: those who stay in it keep their vectors."""
@@ -92,7 +87,7 @@ class Neural(Baseline):
         """Batches of roughly equal lengths, which need little padding: of `batch_size` rows, or about `steps` steps."""
         noise = np.random.default_rng(self.options.seed).normal(0, 0.25, len(lengths))
         order = np.argsort(np.log(lengths) + noise)
-        batch = np.cumsum(lengths[order]) // steps if steps else np.arange(len(order)) // self.batch_size
+        batch = np.cumsum(lengths[order]) // steps if steps else np.arange(len(order)) // self.options.batch_size
         return np.split(order, np.flatnonzero(np.diff(batch)) + 1)
 
 

@@ -14,11 +14,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from cassim.model.baselines.base import from_shares
 from cassim.model.baselines.local_graph import pad
 from cassim.model.baselines.neural import Neural, last_step
 from cassim.model.baselines.vocabulary import UserTable, usable_messages
 from cassim.model.cascades import Cases, Examples
-from cassim.model.forecaster import Ranking
+from cassim.model.forecaster import Estimate
 from cassim.model.metrics import TOP
 from cassim.model.ragged import Array, row_of
 from cassim.model.world import World
@@ -33,13 +34,13 @@ class Sequences(NamedTuple):
     delay: Array
 
 
-class Lesson(NamedTuple):
+class SequenceBatch(NamedTuple):
     """Whole sequences, each step of which is predicted from those before."""
 
     inputs: tuple[Tensor, ...]  # the users' rows, which steps are present, and the model's own
 
 
-class Question(NamedTuple):
+class RankingBatch(NamedTuple):
     """Observed adopters, after whom the rest are predicted. Pairs are [2, count]: a case and a user's row."""
 
     inputs: tuple[Tensor, ...]
@@ -64,7 +65,7 @@ class AdopterNetwork(nn.Module):
     def side_loss(self, states: Tensor, *inputs: Tensor) -> Tensor | float:
         return 0.0
 
-    def log_chances(self, state: Tensor, early: Tensor) -> Tensor:
+    def log_probs(self, state: Tensor, early: Tensor) -> Tensor:
         """[cases, users + 1]. Row 0 and the early adopters have next to no chance."""
         logits = state @ self.output.weight.T + self.bias.weight.T + (self.prior + 1e-30).log()
         return logits.index_put((early[0], early[1]), logits.new_tensor(-1e4)).log_softmax(1)
@@ -110,39 +111,39 @@ class NextAdopter(Neural):
         starts = np.maximum(observed - self.length // 2, 0)
         stops = np.minimum(starts + self.length, cascades.sizes[messages])
         lengths = (stops - starts)[np.cumsum(stops - starts) <= TRAINING_ADOPTIONS]
-        lessons = []
-        for rows in self.batch_rows(lengths, steps=self.batch_size * self.length // 2):
+        batches = []
+        for rows in self.batch_rows(lengths, steps=self.options.batch_size * self.length // 2):
             whole = cascades.take(messages[rows])
             cases = Cases(whole, whole.delay[whole.ptr[1:] - 1], messages[rows], np.zeros_like(rows))
-            lessons.append(Lesson(self.encode(world, cases, starts[rows], stops[rows])))
-        return lessons
+            batches.append(SequenceBatch(self.encode(world, cases, starts[rows], stops[rows])))
+        return batches
 
     def labelled(self, world: World, examples: Examples) -> list[Any]:
-        questions = []
+        batches = []
         for rows in self.batch_rows(examples.cases.observed):
             cases, outcomes = examples.take(rows)
             later = np.stack([row_of(outcomes.ptr), self.rows(outcomes.user)])
-            answers = self.tensors(later[:, later[1] > 0], np.clip(outcomes.new, 1, TOP))
-            questions.append(Question(*self.ask(world, cases), answers[0], answers[1], len(rows) / self.batch_size))
-        return questions
+            later_pairs, findable = self.tensors(later[:, later[1] > 0], np.clip(outcomes.new, 1, TOP))
+            weight = len(rows) / self.options.batch_size
+            batches.append(RankingBatch(*self.ask(world, cases), later_pairs, findable, weight))
+        return batches
 
-    def loss(self, network: Any, batch: Lesson | Question) -> Tensor:
+    def loss(self, network: Any, batch: SequenceBatch | RankingBatch) -> Tensor:
         states, (row, present, *_) = network(*batch.inputs), batch.inputs
-        if isinstance(batch, Lesson):
+        if isinstance(batch, SequenceBatch):
             known = row[:, 1:] > 0
-            return network.sampled_loss(states[:, :-1][known], row[:, 1:][known]) + network.side_loss(
-                states, *batch.inputs
-            )
-        log_chances = network.log_chances(last_step(states, present), batch.early)
-        return batch.weight * (1 - average_precision(log_chances, batch.later, batch.findable).mean())
+            next_user = network.sampled_loss(states[:, :-1][known], row[:, 1:][known])
+            return next_user + network.side_loss(states, *batch.inputs)
+        log_probs = network.log_probs(last_step(states, present), batch.early)
+        return batch.weight * (1 - average_precision(log_probs, batch.later, batch.findable).mean())
 
     @torch.no_grad()
-    def estimate(self, world: World, cases: Cases) -> tuple[Array | None, Ranking]:
+    def estimate(self, world: World, cases: Cases) -> Estimate:
         parts = []
         for rows in self.batch_rows(cases.observed):
             inputs, early = self.ask(world, cases.take(rows))
-            log_chances = self.network.log_chances(last_step(self.network(*inputs), inputs[1]), early)
-            best, row = (v.cpu().numpy() for v in log_chances[:, 1:].topk(min(self.options.budget, self.users)))
+            log_probs = self.network.log_probs(last_step(self.network(*inputs), inputs[1]), early)
+            best, row = (v.cpu().numpy() for v in log_probs[:, 1:].topk(min(self.options.budget, self.users)))
             case, place = np.nonzero(best > -1e3)
             parts.append((rows[case], self.state["vocabulary/user"][row[case, place]], np.exp(best[case, place])))
-        return None, self.rank_shares(world, cases, *(np.concatenate(column) for column in zip(*parts, strict=True)))
+        return from_shares(self.base_rates.usual_growth(world.task), cases, parts)

@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cassim.model.baselines.base import Baseline, latest, require_edges
+from cassim.model.baselines.base import latest, require_edges
 from cassim.model.baselines.local_graph import follower_counts
 from cassim.model.cascades import Cases, Examples
+from cassim.model.forecaster import Estimate, Forecaster
 from cassim.model.ragged import Array, row_of
 from cassim.model.world import World
 
@@ -95,7 +96,7 @@ def summarise(world: World, events: Events, kernel: Kernel, follower_power: floa
     return *events.recent(kernel), events.pending(kernel, remaining), np.diff(events.ptr)
 
 
-class Seismic(Baseline):
+class Seismic(Forecaster):
     predicts = ("size",)
 
     def learn(self, world: World, train: Examples, validation: Examples | None) -> None:
@@ -110,7 +111,8 @@ class Seismic(Baseline):
                 tried.append((((constants.growth(*summary) - growth) ** 2).mean(), constants))
         self.state["constants"] = np.array(min(tried)[1])
 
-    def estimate(self, world: World, cases: Cases) -> tuple[Array, None]:
+    def estimate(self, world: World, cases: Cases) -> Estimate:
         constants = Constants(*self.state["constants"])
         kernel = Kernel(constants.plateau, constants.theta)
-        return constants.growth(*summarise(world, list_events(world, cases), kernel, constants.follower_power)), None
+        summary = summarise(world, list_events(world, cases), kernel, constants.follower_power)
+        return Estimate(constants.growth(*summary))

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from cassim.model.baselines.neural import Neural
 from cassim.model.cascades import Cases, Examples
+from cassim.model.forecaster import Estimate
 from cassim.model.network.blocks import mlp
 from cassim.model.ragged import Array
 from cassim.model.world import World
@@ -73,8 +74,8 @@ class SizeModel(Neural):
         return batch.weight * ((growth - batch.growth).square().mean() + penalty * network.training)
 
     @torch.no_grad()
-    def estimate(self, world: World, cases: Cases) -> tuple[Array, None]:
+    def estimate(self, world: World, cases: Cases) -> Estimate:
         growth = np.empty(cases.n)
         for rows in self.batch_rows(cases.observed):
             growth[rows] = self.network.growth(*self.encode(world, cases.take(rows)))[0].cpu().numpy()
-        return growth + self.state["centre"][1], None
+        return Estimate(growth + self.state["centre"][1])

@@ -14,6 +14,7 @@ from cassim.model.baselines.neural import softmax_over
 from cassim.model.baselines.next_adopter import AdopterNetwork, NextAdopter, Sequences
 from cassim.model.baselines.vocabulary import UserTable
 from cassim.model.cascades import Examples
+from cassim.model.options import UserVectorOptions
 from cassim.model.ragged import Array
 from cassim.model.world import World
 
@@ -51,14 +52,14 @@ class StructureAttention(AdopterNetwork):
 
 
 class SNIDSA(NextAdopter):
-    learning_rate = 4e-3
+    options: UserVectorOptions
     length = 50
 
     def prepare(self, world: World, train: Examples, validation: Examples | None) -> None:
         require_edges(world, "SNIDSA")
 
     def build(self) -> nn.Module:
-        return StructureAttention(self.state["vocabulary/adoptions"], self.width(32), self.width(64))
+        return StructureAttention(self.state["vocabulary/adoptions"], self.options.user_width, self.options.hidden)
 
     def inputs(self, world: World, sequences: Sequences) -> tuple[Array, ...]:
         cases, user, _ = sequences

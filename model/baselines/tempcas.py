@@ -58,10 +58,8 @@ class TemporalReader(SizeNetwork):
 
 
 class TempCas(SizeModel):
-    learning_rate = 0.003
-
     def build(self) -> nn.Module:
-        return TemporalReader(self.width(32))
+        return TemporalReader(self.options.hidden)
 
     def inputs(self, world: World, cases: Cases) -> tuple[Array, ...]:
         graph, rows = early_graph(world, cases, ADOPTERS), np.arange(cases.n)

@@ -36,13 +36,10 @@ class TopologicalLSTM(AdopterNetwork):
 
 
 class TopoLSTM(NextAdopter):
-    learning_rate = 1e-3
-    l2 = 1e-7  # the published 5e-4 gave a higher validation loss on simulated data
     length = 30
-    batch_size = 64
 
     def build(self) -> nn.Module:
-        return TopologicalLSTM(self.state["vocabulary/adoptions"], self.width(512))
+        return TopologicalLSTM(self.state["vocabulary/adoptions"], self.options.hidden)
 
     def inputs(self, world: World, sequences: Sequences) -> tuple[Array, ...]:
         follows = follows_among(world, sequences.cases, sequences.user)

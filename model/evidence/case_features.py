@@ -1,87 +1,135 @@
 """What is known about a case as a whole: its growth so far, its early adopters, and how like messages grew."""
 
+from enum import auto
+
 import numpy as np
 from numba import njit
 
 from cassim.model.cascades import HOUR, Cases
-from cassim.model.evidence import related
-from cassim.model.evidence.related import fade, latest_messages, like_texts, new_likeness, relate, strongest
-from cassim.model.evidence.scan import Scene, scan
+from cassim.model.evidence.columns import Column, Features
+from cassim.model.evidence.related import Likeness, fade, latest_messages, like_texts, new_likeness, relate, strongest
+from cassim.model.evidence.scan import Context, scan
 from cassim.model.graph import known_edges
 from cassim.model.history import recent_adoptions
 from cassim.model.ragged import Array, row_of, stop_at
 from cassim.model.world import World
 
-CURVE = (0, 1 / 64, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8, 15 / 16)  # shares of the age
+CURVE = (0, 1, 4, 8, 16, 24, 32, 40, 48, 56, 60)  # the moments at which early growth is read, in 64ths of the age
+DAY = 24 * HOUR
 PRECEDENTS = 64
-HISTORY_FEATURES = 5 * 7 + 16 + 3  # kinds of precedent, the early adopters, and all other activity
 
 
-def timing_features(cases: Cases, horizon: int) -> Array:
-    """The shape of the early growth. The first two columns are log2 of the observed size and of the relative age."""
-    early, observed, rows = cases.early, cases.observed, np.arange(cases.n)
-    age = np.maximum(cases.age, 1)
-    case = row_of(early.ptr)
-    progress = early.delay / age[case]
-    counts = [early.sizes_at(rows, age * share) for share in CURVE]
-    columns = [np.log2(observed), np.log2(np.maximum(age / horizon, 1e-6))]
-    columns += [np.log2(observed / count) for count in counts]
-    columns += [np.log2(1 + observed - count) for count in counts[4::2]]
-    columns += [np.bincount(case, progress**power, cases.n) / observed for power in (1, 3)]
-    columns += [
-        np.log2(0.01 + 1 - progress[early.ptr[1:] - 1]),
-        progress[np.minimum(early.ptr[:-1] + 1, early.ptr[1:] - 1)],
-    ]
-    day = 2 * np.pi * (cases.cutoff % (24 * HOUR)) / (24 * HOUR)
-    columns += [np.sin(day), np.cos(day)] if horizon < 31 * 24 * HOUR else [np.zeros(cases.n)] * 2
+class Precedent(Column):
+    """How some earlier messages went on: weighted means over them, as log2."""
 
-    relayed = early.parent > 0
-    children = np.bincount(early.ptr[case[relayed]] + early.parent[relayed], minlength=len(case))
-    columns += [
-        np.bincount(case, relayed, cases.n) / observed,
-        np.bincount(case, relayed * progress, cases.n) / observed,
-        np.maximum.reduceat(children, early.ptr[:-1]) / observed,
-    ]
-    return np.stack(columns, axis=1).astype(np.float32)
+    WEIGHT = auto()  # how many there are
+    FINISHED_WEIGHT = auto()  # how many of them have nearly reached the horizon
+    SIZE_SO_FAR = auto()  # their known size over the case's, at least 1
+    SIZE_AT_AGE = auto()  # their size at the case's age, over the case's
+    GROWTH_SOON = auto()  # their growth from then to four times that age, or halfway to the horizon if that is sooner
+    GROWTH = auto()  # the finished ones' growth from the case's age
+    MOMENTUM = auto()  # their later adopters, over those from the second half of that age
 
 
-def history_features(world: World, cases: Cases) -> Array:
+class Adopters(Column):
+    """Who the early adopters are. Counts are log2, and a mean over the adopters unless it says otherwise."""
+
+    KNOWN = auto()  # the share who adopted any other message
+    ACTIVITY = auto()  # their other adoptions
+    RECENT_ACTIVITY = auto()  # those up to now, faded over a horizon
+    LATER_ACTIVITY = auto()  # those after now, which only a retrospective task shows
+    POSTS = auto()  # messages that they wrote
+    FOLLOWEES = auto()
+    FOLLOWERS = auto()
+    REACH = auto()  # all the sharers' followers, per adopter
+    FRESH_REACH = auto()  # the same, with the latest sharers counting most
+    TOP_REACH = auto()  # the most followed sharer's followers
+    FRESHNESS = auto()  # all the adopters, with the latest counting most
+    AUTHOR_ACTIVITY = auto()
+    AUTHOR_RECENT_ACTIVITY = auto()
+    AUTHOR_FOLLOWERS = auto()
+    LATENESS = auto()  # the share of their other adoptions that came after the case's age
+    FRESH_ACTIVITY = auto()  # the activity, with the latest adopters counting most
+
+
+class Crowd(Column):
+    """All adoptions of other messages in a period, as log2 of their ratio to those during the case's age."""
+
+    LAST_HORIZON = auto()
+    LAST_QUARTER = auto()  # of the age
+    AHEAD = auto()  # up to the case's horizon, which only a retrospective task shows
+
+
+# Precedents are chosen in five ways, in the order of `describe_case`.
+GROUPS: dict[str, type[Column]] = dict.fromkeys(["founders", "overlap", "author", "text", "latest"], Precedent)
+GROUPS |= {"adopters": Adopters, "crowd": Crowd}
+HISTORY = [f"{group}_{name}" for group, columns in GROUPS.items() for name in columns.names()]
+PRECEDENT_COLUMNS, ADOPTER_COLUMNS, CROWD_COLUMNS = len(Precedent), len(Adopters), len(Crowd)
+
+
+def timing_features(cases: Cases, horizon: int) -> Features:
+    """The shape of the early growth."""
+    early, observed, age = cases.early, cases.observed, np.maximum(cases.age, 1)
+    case, first, last = row_of(early.ptr), early.ptr[:-1], early.ptr[1:] - 1
+    progress = early.delay / age[case]  # when each adopter came, as a share of the age
+    size_at = {moment: early.sizes_at(np.arange(cases.n), age * (moment / 64)) for moment in CURVE}
+    clock = 2 * np.pi * (cases.cutoff % DAY) / DAY
+    hour_matters = horizon < 31 * DAY
+    relayed = early.parent > 0  # shared from someone other than the author
+    children = np.bincount(first[case[relayed]] + early.parent[relayed], minlength=len(case))
+    return Features.of(
+        observed=np.log2(observed),
+        age=np.log2(np.maximum(age / horizon, 1e-6)),
+        **{f"growth_since_{moment}": np.log2(observed / size_at[moment]) for moment in CURVE},
+        **{f"new_since_{moment}": np.log2(1 + observed - size_at[moment]) for moment in (16, 32, 48, 60)},
+        mean_progress=np.bincount(case, progress) / observed,
+        late_progress=np.bincount(case, progress**3) / observed,
+        silence=np.log2(0.01 + 1 - progress[last]),
+        first_share=progress[np.minimum(first + 1, last)],
+        hour_sine=np.sin(clock) * hour_matters,
+        hour_cosine=np.cos(clock) * hour_matters,
+        relayed=np.bincount(case, relayed) / observed,
+        relayed_late=np.bincount(case, relayed * progress) / observed,
+        top_relay=np.maximum.reduceat(children, first) / observed,  # the share who came through one sharer
+    )
+
+
+def history_features(world: World, cases: Cases) -> Features:
     """NaN stands for a mean over nothing."""
-    features = np.empty((cases.n, HISTORY_FEATURES), np.float32)
+    values = np.empty((cases.n, len(HISTORY)), np.float32)
     for rows, described in scan(world, cases, describe_chunk):
-        features[rows] = described
-    return features
+        values[rows] = described
+    return Features(HISTORY, values)
 
 
 @njit(cache=True, nogil=True)
-def describe_chunk(scene: Scene, rows: Array) -> Array:
-    likeness = new_likeness(scene)
-    features = np.empty((len(rows), HISTORY_FEATURES), np.float32)
-    for k in range(len(rows)):
-        case = rows[k]
-        messages = relate(scene, case, likeness)
-        by_adopters, by_author, by_founders = np.empty((3, len(messages)))
-        for i in range(len(messages)):
-            by_adopters[i] = (
-                likeness[messages[i], related.COSINE] ** 2 + likeness[messages[i], related.EARLY_COSINE] ** 2
-            )
-            by_author[i] = likeness[messages[i], related.SAME_AUTHOR]
-            by_founders[i] = likeness[messages[i], related.FOUNDERS] + 3 * likeness[messages[i], related.SAME_FOUNDERS]
-            likeness[messages[i]] = 0
-        texts, cosines = like_texts(scene, case, PRECEDENTS)
-        latest = latest_messages(scene, case, 4 * PRECEDENTS)
-        described = (
-            precedents(scene, case, messages, by_founders)
-            + precedents(scene, case, messages, by_adopters)
-            + precedents(scene, case, messages, by_author)
-            + precedents(scene, case, texts, cosines**4)
-            + precedents(scene, case, latest, np.ones(len(latest)))
-            + describe_adopters(scene, case)
-            + describe_crowd(scene, case)
-        )
-        for column in range(len(described)):
-            features[k, column] = described[column]
-    return features
+def describe_chunk(context: Context, rows: Array) -> list[Array]:
+    likeness = new_likeness(context)
+    return [describe_case(context, case, likeness) for case in rows]
+
+
+@njit(cache=True, nogil=True)
+def describe_case(context: Context, case: int, likeness: Array) -> Array:
+    messages = relate(context, case, likeness)
+    by_overlap, by_author, by_founders = np.empty((3, len(messages)))
+    for i in range(len(messages)):
+        row = likeness[messages[i]]
+        by_overlap[i] = row[Likeness.COSINE] ** 2 + row[Likeness.EARLY_COSINE] ** 2
+        by_author[i] = row[Likeness.SAME_AUTHOR]
+        by_founders[i] = row[Likeness.FOUNDERS] + 3 * row[Likeness.SAME_FOUNDERS]
+        row[:] = 0
+    texts, cosines = like_texts(context, case, PRECEDENTS)
+    latest = latest_messages(context, case, 4 * PRECEDENTS)
+    groups = (
+        precedents(context, case, messages, by_founders),
+        precedents(context, case, messages, by_overlap),
+        precedents(context, case, messages, by_author),
+        precedents(context, case, texts, cosines**4),
+        precedents(context, case, latest, np.ones(len(latest))),
+        describe_adopters(context, case),
+        describe_crowd(context, case),
+    )
+    return np.concatenate(groups)
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -90,23 +138,22 @@ def mean(total: float, weight: float) -> float:
 
 
 @njit(cache=True, nogil=True)
-def precedents(scene: Scene, case: int, messages: Array, weights: Array) -> list[float]:
+def precedents(context: Context, case: int, messages: Array, weights: Array) -> Array:
     """How the weighted messages went on from the case's age, as far as that is known."""
-    cascades, early = scene.history.cascades, scene.cases.early
-    age, until, now = scene.cases.age[case], scene.sight.history_until[case], scene.sight.now[case]
+    cascades, early = context.history.cascades, context.cases.early
+    age, until, now = context.cases.age[case], context.visibility.history_until[case], context.visibility.now[case]
     observed = early.ptr[case + 1] - early.ptr[case]
-    soon = min(4 * age, (age + scene.horizon) // 2)
+    soon = min(4 * age, (age + context.horizon) // 2)
     for i in range(len(messages)):
-        weights[i] *= 0.1 + fade(now - cascades.posted_at[messages[i]], 8.0 * scene.horizon)
+        weights[i] *= 0.1 + fade(now - cascades.posted_at[messages[i]], 8.0 * context.horizon)
     total = so_far = seen = size = soon_weight = soon_growth = weight = growth = growth_late = 0.0
     for i in strongest(weights, 4 * PRECEDENTS):
         message = messages[i]
         start, stop = cascades.ptr[message], cascades.ptr[message + 1]
-        known_age = min(until - cascades.posted_at[message], scene.horizon)
+        known_age = min(until - cascades.posted_at[message], context.horizon)
         total += weights[i]
-        so_far += weights[i] * np.log2(
-            max(stop_at(cascades.delay, start, stop, known_age) - start, observed) / observed
-        )
+        known_size = stop_at(cascades.delay, start, stop, known_age) - start
+        so_far += weights[i] * np.log2(max(known_size, observed) / observed)
         if known_age < age:
             continue
         at_age = stop_at(cascades.delay, start, stop, age) - start
@@ -116,92 +163,89 @@ def precedents(scene: Scene, case: int, messages: Array, weights: Array) -> list
         if known_age >= soon:
             soon_weight += comparable
             soon_growth += comparable * np.log2((stop_at(cascades.delay, start, stop, soon) - start) / at_age)
-        if known_age >= 0.7 * scene.horizon:
-            final = stop_at(cascades.delay, start, stop, known_age) - start
+        if known_age >= 0.7 * context.horizon:
             recent = at_age - (stop_at(cascades.delay, start, stop, age // 2) - start)
             weight += comparable
-            growth += comparable * np.log2(final / at_age)
-            growth_late += comparable * np.log2((1 + final - at_age) / (1 + recent))
-    return [
-        np.log2(1e-3 + total),
-        np.log2(1e-3 + weight),
-        mean(so_far, total),
-        mean(size, seen),
-        mean(soon_growth, soon_weight),
-        mean(growth, weight),
-        mean(growth_late, weight),
-    ]
+            growth += comparable * np.log2(known_size / at_age)
+            growth_late += comparable * np.log2((1 + known_size - at_age) / (1 + recent))
+    row = np.empty(PRECEDENT_COLUMNS)
+    row[Precedent.WEIGHT] = np.log2(1e-3 + total)
+    row[Precedent.FINISHED_WEIGHT] = np.log2(1e-3 + weight)
+    row[Precedent.SIZE_SO_FAR] = mean(so_far, total)
+    row[Precedent.SIZE_AT_AGE] = mean(size, seen)
+    row[Precedent.GROWTH_SOON] = mean(soon_growth, soon_weight)
+    row[Precedent.GROWTH] = mean(growth, weight)
+    row[Precedent.MOMENTUM] = mean(growth_late, weight)
+    return row
 
 
 @njit(cache=True, nogil=True)
-def describe_adopters(scene: Scene, case: int) -> list[float]:
-    history, early, followers, followees = (
-        scene.history,
-        scene.cases.early,
-        scene.graph.followers,
-        scene.graph.followees,
-    )
+def describe_adopters(context: Context, case: int) -> Array:
+    history, early, (followees, followers) = context.history, context.cases.early, context.graph
     user_ptr, user_time, user_message = history.user_ptr, history.user_time, history.user_message
     posted_at = history.cascades.posted_at
-    own, until, now = scene.cases.message[case], scene.sight.history_until[case], scene.sight.now[case]
-    age, edges_until = scene.cases.age[case], scene.sight.edges_until[case]
+    own, until, now = context.cases.message[case], context.visibility.history_until[case], context.visibility.now[case]
+    age, edges_until = context.cases.age[case], context.visibility.edges_until[case]
     first, last = early.ptr[case], early.ptr[case + 1]
-    known = activity = recent_activity = later_activity = lateness = authors = following = 0.0
-    log_reach = reach = fresh_reach = top_reach = fresh = fresh_known = 0.0
-    author = [0.0, 0.0, 0.0]
+    observed, row = last - first, np.zeros(ADOPTER_COLUMNS)
+    known = lateness = reach = fresh_reach = top_reach = fresh = fresh_activity = 0.0
     for i in range(first, last):
         start, stop = recent_adoptions(user_ptr, user_time, user_message, early.user[i], until, own)
         count = recent = later = late = posts = 0.0
         for j in range(start, stop):
             if user_message[j] != own:
                 count += 1
-                recent += (user_time[j] <= now) * fade(now - user_time[j], float(scene.horizon))
+                recent += (user_time[j] <= now) * fade(now - user_time[j], float(context.horizon))
                 later += user_time[j] > now
                 late += user_time[j] - posted_at[user_message[j]] > age
                 posts += user_time[j] == posted_at[user_message[j]]
         start, stop = known_edges(followers.ptr, followers.known_at, early.user[i], edges_until)
         degree, freshness = stop - start, fade(age - early.delay[i], 1.0 + age / 2)
         start, stop = known_edges(followees.ptr, followees.known_at, early.user[i], edges_until)
+        row[Adopters.ACTIVITY] += np.log2(1 + count) / observed
+        row[Adopters.RECENT_ACTIVITY] += np.log2(1 + recent) / observed
+        row[Adopters.LATER_ACTIVITY] += np.log2(1 + later) / observed
+        row[Adopters.POSTS] += np.log2(1 + posts) / observed
+        row[Adopters.FOLLOWEES] += np.log2(1 + stop - start) / observed
+        row[Adopters.FOLLOWERS] += np.log2(1 + degree) / observed
         known += count > 0
-        activity += np.log2(1 + count)
-        recent_activity += np.log2(1 + recent)
-        later_activity += np.log2(1 + later)
         lateness += late / max(count, 1)
-        authors += np.log2(1 + posts)
-        following += np.log2(1 + stop - start)
-        log_reach += np.log2(1 + degree)
         fresh += freshness
-        fresh_known += freshness * np.log2(1 + count)
+        fresh_activity += freshness * np.log2(1 + count)
         if i == first:
-            author = [np.log2(1 + count), np.log2(1 + recent), np.log2(1.0 + degree)]
+            row[Adopters.AUTHOR_ACTIVITY] = np.log2(1 + count)
+            row[Adopters.AUTHOR_RECENT_ACTIVITY] = np.log2(1 + recent)
+            row[Adopters.AUTHOR_FOLLOWERS] = np.log2(1 + degree)
         else:
             reach += degree
             fresh_reach += freshness * degree
             top_reach = max(top_reach, degree)
-    observed = last - first
-    shares = [
-        value / observed for value in (known, activity, recent_activity, later_activity, authors, following, log_reach)
-    ]
-    reaches = [np.log2(1 + value) for value in (reach / observed, fresh_reach / observed, top_reach, fresh)]
-    return shares + reaches + author + [mean(lateness, known), fresh_known / fresh]
+    row[Adopters.KNOWN] = known / observed
+    row[Adopters.REACH] = np.log2(1 + reach / observed)
+    row[Adopters.FRESH_REACH] = np.log2(1 + fresh_reach / observed)
+    row[Adopters.TOP_REACH] = np.log2(1 + top_reach)
+    row[Adopters.FRESHNESS] = np.log2(1 + fresh)
+    row[Adopters.LATENESS] = mean(lateness, known)
+    row[Adopters.FRESH_ACTIVITY] = fresh_activity / fresh
+    return row
 
 
 @njit(cache=True, nogil=True)
-def describe_crowd(scene: Scene, case: int) -> list[float]:
+def describe_crowd(context: Context, case: int) -> Array:
     """Whether all other activity is rising or falling around the forecast's time."""
-    times, cascades = scene.history.timeline_time, scene.history.cascades
-    own, now, age = scene.cases.message[case], scene.sight.now[case], scene.cases.age[case]
-    outcome_end = min(scene.sight.history_until[case], scene.cases.early.posted_at[case] + scene.horizon)
+    times, cascades = context.history.timeline_time, context.history.cascades
+    own, now, age = context.cases.message[case], context.visibility.now[case], context.cases.age[case]
+    outcome_end = min(context.visibility.history_until[case], context.cases.early.posted_at[case] + context.horizon)
     counts = []
-    for time in (now - scene.horizon, now - age, now - age // 4, now, max(now, outcome_end)):
+    for time in (now - context.horizon, now - age, now - age // 4, now, max(now, outcome_end)):
         count = stop_at(times, 0, len(times), time)
         if own >= 0:
             start = cascades.ptr[own]
             count -= stop_at(cascades.delay, start, cascades.ptr[own + 1], time - cascades.posted_at[own]) - start
         counts.append(count)
-    during = 1.0 + counts[3] - counts[1]
-    return [
-        np.log2((1 + counts[3] - counts[0]) / during),
-        np.log2((1 + counts[3] - counts[2]) / during),
-        np.log2((1 + counts[4] - counts[3]) / during) if outcome_end > now else 0.0,
-    ]
+    horizon_ago, at_post, quarter_ago, so_far, at_end = counts
+    during, row = 1.0 + so_far - at_post, np.empty(CROWD_COLUMNS)
+    row[Crowd.LAST_HORIZON] = np.log2((1 + so_far - horizon_ago) / during)
+    row[Crowd.LAST_QUARTER] = np.log2((1 + so_far - quarter_ago) / during)
+    row[Crowd.AHEAD] = np.log2((1 + at_end - so_far) / during) if outcome_end > now else 0.0
+    return row

@@ -7,17 +7,19 @@ import numpy as np
 from numba import njit
 
 from cassim.model.cascades import Cases
-from cassim.model.evidence.candidates import SOURCES, choose, new_tally
+from cassim.model.evidence.candidates import SOURCES, Source, Tally, choose, new_tally
+from cassim.model.evidence.columns import Features
 from cassim.model.evidence.related import new_likeness, relate
-from cassim.model.evidence.scan import Scene, scan
-from cassim.model.evidence.user_features import FOLLOWEES_SCANNED, USER_FEATURES, describe_users
+from cassim.model.evidence.scan import Context, scan
+from cassim.model.evidence.user_features import FOLLOWEES_SCANNED, USER_FEATURES, User, describe_users
 from cassim.model.graph import known_edges
-from cassim.model.ragged import Array, row_of, take_rows, to_ptr
+from cassim.model.ragged import Array, end_to_end, row_of, take_rows, to_ptr
 from cassim.model.world import World
 
 # In a dense community the edges among candidates would cost more than all else, so each user keeps only those to
 # the likeliest few. Edges to early adopters are always kept.
 CANDIDATE_FOLLOWEES = 6
+EVIDENCE = User.names() + [f"source_{name}" for name in Source.names()]  # a source's is its share of weight on the user
 
 
 class Frontiers(NamedTuple):
@@ -28,7 +30,7 @@ class Frontiers(NamedTuple):
     delay: Array  # [nodes]: when an early adopter came, as a share of the age; -1 for a candidate
     edge_ptr: Array  # [nodes + 1]
     followee: Array  # [edges]: a position among the case's nodes
-    evidence: Array  # [nodes, features], zeros for early adopters; no columns unless asked for
+    evidence: Array  # [nodes, EVIDENCE], zeros for early adopters; no columns unless asked for
 
     @property
     def is_candidate(self) -> Array:
@@ -37,6 +39,10 @@ class Frontiers(NamedTuple):
     @property
     def case(self) -> Array:
         return row_of(self.ptr)
+
+    @property
+    def features(self) -> Features:
+        return Features(EVIDENCE, self.evidence)
 
     def take(self, rows: Array) -> "Frontiers":
         ptr, nodes = take_rows(self.ptr, rows)
@@ -49,19 +55,19 @@ def cut_frontiers(world: World, cases: Cases, budget: int, describe: bool = Fals
     kept = world.history.users if budget >= world.history.users else CANDIDATE_FOLLOWEES
     spare = spare_scratch(world.history.users)
 
-    def cut(scene: Scene, rows: Array) -> list:
+    def cut(context: Context, rows: Array) -> list:
         try:
             scratch = spare.pop()
         except IndexError:
             scratch = new_tally(world.history.users), np.zeros(world.history.users, np.float32)
-        parts = cut_chunk(scene, rows, budget, kept, describe, *scratch)
+        parts = cut_chunk(context, rows, budget, kept, describe, *scratch)
         spare.append(scratch)
         return parts
 
     chunks = scan(world, cases, cut)
     rows = np.concatenate([rows for rows, _ in chunks])
     parts = [part for _, parts in chunks for part in parts]
-    user, delay, degree, followee, evidence = (np.concatenate(column) for column in zip(*parts, strict=True))
+    user, delay, degree, followee, evidence = end_to_end(parts)
     frontiers = Frontiers(
         to_ptr(np.array([len(part[0]) for part in parts])), user, delay, to_ptr(degree), followee, evidence
     )
@@ -76,20 +82,20 @@ def spare_scratch(users: int) -> list[tuple]:
 
 @njit(cache=True, nogil=True)
 def cut_chunk(
-    scene: Scene, rows: Array, budget: int, kept: int, describe: bool, tally: tuple, freshness: Array
+    context: Context, rows: Array, budget: int, kept: int, describe: bool, tally: Tally, freshness: Array
 ) -> list:
-    likeness = new_likeness(scene)
-    place, members = tally[0], np.zeros(len(likeness), np.int64)
+    likeness = new_likeness(context)
+    place, members = tally.place, np.zeros(len(likeness), np.int64)
     parts = []
     for case in rows:
-        messages = relate(scene, case, likeness)
-        candidates, shares = choose(scene, case, messages, likeness, tally, budget)
+        messages = relate(context, case, likeness)
+        candidates, shares = choose(context, case, messages, likeness, tally, budget)
         for k in range(len(candidates)):
             place[candidates[k]] = k + 1
-        user, delay, degree, followee = connect(scene, case, candidates, place, kept)
+        user, delay, degree, followee = connect(context, case, candidates, place, kept)
         evidence = np.zeros((len(user), (USER_FEATURES + SOURCES) * describe), np.float32)
         if describe:
-            described = describe_users(scene, case, candidates, likeness, place, freshness, members)
+            described = describe_users(context, case, candidates, likeness, place, freshness, members)
             for k in range(len(candidates)):
                 for column in range(USER_FEATURES):
                     evidence[k, column] = described[k, column]
@@ -104,13 +110,13 @@ def cut_chunk(
 
 
 @njit(cache=True, nogil=True)
-def connect(scene: Scene, case: int, candidates: Array, place: Array, kept: int) -> tuple[Array, Array, Array, Array]:
+def connect(context: Context, case: int, candidates: Array, place: Array, kept: int) -> tuple[Array, ...]:
     """The nodes' users, delays and followee counts, and their followees. `place` is a node's position plus one.
 
     An early adopter becomes a node when a node follows them: no other can affect the simulation.
     """
-    followees, early = scene.graph.followees, scene.cases.early
-    followee, until = followees.user, scene.sight.edges_until[case]
+    followees, early = context.graph.followees, context.cases.early
+    followee, until = followees.user, context.visibility.edges_until[case]
     first, last = early.ptr[case], early.ptr[case + 1]
     for i in range(first, last):
         if early.user[i] < len(place):
@@ -131,7 +137,7 @@ def connect(scene: Scene, case: int, candidates: Array, place: Array, kept: int)
             position = place[followee[i]]
             if position < 0:
                 user[nodes] = followee[i]
-                delay[nodes] = early.delay[first - position - 1] / max(scene.cases.age[case], 1)
+                delay[nodes] = early.delay[first - position - 1] / max(context.cases.age[case], 1)
                 nodes += 1
                 place[followee[i]] = position = nodes
             if position > len(candidates):

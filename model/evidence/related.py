@@ -1,23 +1,31 @@
 """Which known messages resemble a case: by their adopters, their author or their text."""
 
+from enum import auto
+
 import numpy as np
 from numba import njit
 
-from cassim.model.evidence.scan import Scene
+from cassim.model.evidence.columns import Column
+from cassim.model.evidence.scan import Context
 from cassim.model.history import recent_adoptions
 from cassim.model.ragged import Array, stop_at
 
 RECENT_MESSAGES = 4096  # texts are compared with at most this many of the latest messages
 
-# Columns of `likeness`.
-OVERLAP = 0  # early adopters in common, the selective ones counting more
-COSINE = 1  # the overlap, relative to both sizes
-EARLY_COSINE = 2  # the same, counting only those who came as early to that message
-SAME_AUTHOR = 3
-KNOWN_SIZE = 4
-FOUNDERS = 5  # early adopters who had that message from its first moment: its author and any co-authors
-SAME_FOUNDERS = 6  # those of them who founded the case too
-COLUMNS = 7
+
+class Likeness(Column):
+    """How a known message resembles the case."""
+
+    OVERLAP = auto()  # early adopters in common, the selective ones counting more
+    COSINE = auto()  # the overlap, relative to both sizes
+    EARLY_COSINE = auto()  # the same, counting only those who came as early to that message
+    SAME_AUTHOR = auto()
+    KNOWN_SIZE = auto()
+    FOUNDERS = auto()  # early adopters who had that message from its first moment: its author and any co-authors
+    SAME_FOUNDERS = auto()  # those of them who founded the case too
+
+
+LIKENESSES = len(Likeness)
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -28,20 +36,20 @@ def fade(elapsed: float, scale: float) -> float:
 
 
 @njit(cache=True, nogil=True)
-def new_likeness(scene: Scene) -> Array:
-    return np.zeros((len(scene.history.cascades.posted_at), COLUMNS), np.float32)
+def new_likeness(context: Context) -> Array:
+    return np.zeros((len(context.history.cascades.posted_at), LIKENESSES), np.float32)
 
 
 @njit(cache=True, nogil=True)
-def relate(scene: Scene, case: int, likeness: Array) -> Array:
+def relate(context: Context, case: int, likeness: Array) -> Array:
     """Fill the zeroed `likeness` for the messages that share an adopter with the case, and return those messages.
 
     The caller zeroes their rows again afterwards.
     """
-    history, early = scene.history, scene.cases.early
+    history, early = context.history, context.cases.early
     user_ptr, user_time, user_message = history.user_ptr, history.user_time, history.user_message
     ptr, delay, posted_at = history.cascades.ptr, history.cascades.delay, history.cascades.posted_at
-    own, until, age = scene.cases.message[case], scene.sight.history_until[case], scene.cases.age[case]
+    own, until, age = context.cases.message[case], context.visibility.history_until[case], context.cases.age[case]
     adopters = early.user[early.ptr[case] : early.ptr[case + 1]]
     related = []
     for user, came_after in zip(adopters, early.delay[early.ptr[case] : early.ptr[case + 1]]):  # noqa: B905
@@ -53,21 +61,22 @@ def relate(scene: Scene, case: int, likeness: Array) -> Array:
         for i in range(start, stop):
             message = user_message[i]
             if message != own:
-                if likeness[message, OVERLAP] == 0:
+                if likeness[message, Likeness.OVERLAP] == 0:
                     related.append(message)
-                likeness[message, OVERLAP] += weight
+                likeness[message, Likeness.OVERLAP] += weight
                 if user_time[i] - posted_at[message] <= age:
-                    likeness[message, EARLY_COSINE] += weight
+                    likeness[message, Likeness.EARLY_COSINE] += weight
                 if user_time[i] == posted_at[message]:
-                    likeness[message, FOUNDERS] += weight
-                    likeness[message, SAME_FOUNDERS] += weight * (came_after == 0)
+                    likeness[message, Likeness.FOUNDERS] += weight
+                    likeness[message, Likeness.SAME_FOUNDERS] += weight * (came_after == 0)
     for message in related:
         stop = stop_at(delay, ptr[message], ptr[message + 1], until - posted_at[message])
-        early_size = stop_at(delay, ptr[message], stop, age) - ptr[message]
-        likeness[message, KNOWN_SIZE] = stop - ptr[message]
-        likeness[message, COSINE] = likeness[message, OVERLAP] / np.sqrt(len(adopters) * (stop - ptr[message]))
-        likeness[message, EARLY_COSINE] /= np.sqrt(len(adopters) * early_size)
-        likeness[message, SAME_AUTHOR] = history.cascades.user[ptr[message]] == adopters[0]
+        size, early_size = stop - ptr[message], stop_at(delay, ptr[message], stop, age) - ptr[message]
+        row = likeness[message]
+        row[Likeness.KNOWN_SIZE] = size
+        row[Likeness.COSINE] = row[Likeness.OVERLAP] / np.sqrt(len(adopters) * size)
+        row[Likeness.EARLY_COSINE] /= np.sqrt(len(adopters) * early_size)
+        row[Likeness.SAME_AUTHOR] = history.cascades.user[ptr[message]] == adopters[0]
     return np.array(related, np.int64)
 
 
@@ -80,13 +89,13 @@ def text_likeness(texts: Array, message: int, text: Array) -> np.float32:
 
 
 @njit(cache=True, nogil=True)
-def latest_messages(scene: Scene, case: int, limit: int) -> Array:
+def latest_messages(context: Context, case: int, limit: int) -> Array:
     """The latest messages that the case may see, newest first."""
-    posted_at, ptr = scene.history.cascades.posted_at, scene.history.cascades.ptr
-    own = scene.cases.message[case]
+    posted_at, ptr = context.history.cascades.posted_at, context.history.cascades.ptr
+    own = context.cases.message[case]
     found = np.empty(limit, np.int64)
     count = 0
-    for message in range(stop_at(posted_at, 0, len(posted_at), scene.sight.history_until[case]) - 1, -1, -1):
+    for message in range(stop_at(posted_at, 0, len(posted_at), context.visibility.history_until[case]) - 1, -1, -1):
         if message != own and ptr[message + 1] > ptr[message]:
             found[count] = message
             count += 1
@@ -96,10 +105,10 @@ def latest_messages(scene: Scene, case: int, limit: int) -> Array:
 
 
 @njit(cache=True, nogil=True)
-def like_texts(scene: Scene, case: int, limit: int) -> tuple[Array, Array]:
+def like_texts(context: Context, case: int, limit: int) -> tuple[Array, Array]:
     """The recent messages whose texts are most like the case's, and their cosines."""
-    text, texts = scene.cases.early.text[case], scene.history.cascades.text
-    messages = latest_messages(scene, case, RECENT_MESSAGES) if text.any() else np.empty(0, np.int64)
+    text, texts = context.cases.early.text[case], context.history.cascades.text
+    messages = latest_messages(context, case, RECENT_MESSAGES) if text.any() else np.empty(0, np.int64)
     cosines = np.empty(len(messages))
     for i in range(len(messages)):
         cosines[i] = text_likeness(texts, messages[i], text)

@@ -10,28 +10,28 @@ from cassim.model.graph import Graph
 from cassim.model.history import History
 from cassim.model.parallel import Result, in_parallel
 from cassim.model.ragged import Array, blocks
-from cassim.model.world import Sight, World
+from cassim.model.world import Visibility, World
 
 CHUNK = 128
 
 
-class Scene(NamedTuple):
-    """The first argument of every kernel."""
+class Context(NamedTuple):
+    """The cases and all that may be looked up for them: the first argument of every kernel."""
 
     history: History
     graph: Graph
     cases: Cases
-    sight: Sight
+    visibility: Visibility
     horizon: int
 
 
-def scan(world: World, cases: Cases, kernel: Callable[[Scene, Array], Result]) -> list[tuple[Array, Result]]:
-    """Call `kernel(scene, rows)` on chunks of the cases that share a graph. Returns each chunk's rows and result."""
-    sight = world.sight(cases)
-    graph_index = world.graph_index(sight)
+def scan(world: World, cases: Cases, kernel: Callable[[Context, Array], Result]) -> list[tuple[Array, Result]]:
+    """Call `kernel(context, rows)` on chunks of the cases that share a graph. Returns each chunk's rows and result."""
+    visibility = world.visibility(cases)
+    graph_index = world.graph_index(visibility)
     jobs = []
     for index in np.unique(graph_index):
-        scene = Scene(world.history, world.graphs[index], cases, sight, world.task.horizon)
+        context = Context(world.history, world.graphs[index], cases, visibility, world.task.horizon)
         rows = np.flatnonzero(graph_index == index)
-        jobs += [(scene, rows[block]) for block in blocks(len(rows), CHUNK)]
+        jobs += [(context, rows[block]) for block in blocks(len(rows), CHUNK)]
     return in_parallel(lambda job: (job[1], kernel(*job)), jobs)

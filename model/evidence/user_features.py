@@ -1,42 +1,109 @@
 """What is known about each candidate of a case: their activity, their ties to its early adopters, their taste."""
 
-import numpy as np
-from numba import njit
-from numba.cpython.unsafe.numbers import trailing_zeros
+from enum import auto
+from typing import Any
 
-from cassim.model.evidence import related
-from cassim.model.evidence.related import fade, text_likeness
-from cassim.model.evidence.scan import Scene
+import numpy as np
+from numba import njit, types
+from numba.extending import intrinsic
+
+from cassim.model.evidence.columns import Column
+from cassim.model.evidence.related import Likeness, fade, text_likeness
+from cassim.model.evidence.scan import Context
 from cassim.model.graph import known_edges
 from cassim.model.history import recent_adoptions
 from cassim.model.ragged import Array
 
 FOLLOWEES_SCANNED = 5000
+PAIRED = 63  # the first early adopters, whose ties to each candidate are counted one by one, in the bits of an int64
+NEARBY = 3
 
-# The columns, by the part of the evidence that they belong to. None is negative.
-PARTS = {
-    "activity": range(0, 13),
-    "coadoption": range(13, 40),
-    "content": range(40, 44),
-    "exposure": range(44, 52),
-}
-HEADLINES = (3, 13, 35)  # overall activity, and co-adoption by message and by user
-USER_FEATURES = 52
-PAIRED = 63  # the first early adopters, whose ties to each candidate are counted one by one
+
+class User(Column):
+    """None is negative. Short, medium and long fade over a sixteenth of the horizon, over one, and over sixteen.
+
+    An adoption is late if it came after the case's age and within the horizon, as the ones to be forecast do.
+    """
+
+    ADOPTIONS = auto()  # other messages that they adopted
+    ACTIVITY_SHORT = auto()  # those up to now, faded
+    ACTIVITY_MEDIUM = auto()
+    ACTIVITY_LONG = auto()
+    RECENCY = auto()  # one over the time since the latest of them, in horizons
+    TENURE = auto()  # the time since the earliest, in horizons
+    ADOPTIONS_MEANWHILE = auto()  # those since the case was posted
+    ADOPTIONS_AHEAD = auto()  # those between now and the case's horizon, which only a retrospective task shows
+    ACTIVITY_AHEAD = auto()  # the same, faded
+    ADOPTIONS_BEYOND = auto()  # those after the case's horizon, likewise
+    POSTS = auto()  # messages that they wrote
+    LATE_ACTIVITY = auto()  # late adoptions, faded
+    STRAGGLING = auto()  # adoptions after the message's horizon
+    COSINE = auto()  # their messages' cosines with the case, by adopters
+    COSINE_SQUARED = auto()  # the same, with the closer messages counting more
+    COSINE_SHARP = auto()  # the same, with only the closest counting
+    COSINE_MAX = auto()  # the closest one's
+    COSINE_SHORT = auto()  # squared cosines, faded
+    COSINE_MEDIUM = auto()
+    COSINE_LATE = auto()  # squared cosines of the messages that they came late to
+    OVERLAP_SHARE = auto()  # the shares of their messages' adopters who are early adopters of the case
+    EARLY_COSINE = auto()  # squared cosines, by those who came early to both
+    EARLY_COSINE_LATE = auto()  # the same, of the messages that they came late to
+    SAME_AUTHOR = auto()  # adoptions of messages by the case's author
+    SAME_AUTHOR_LATE = auto()  # the late ones
+    COSINE_AS_AUTHOR = auto()  # cosines of the messages that they wrote
+    SHARED_FOUNDERS = auto()  # shares of messages that early adopters founded
+    SHARED_FROM_EARLY = auto()  # shares whose parent is an early adopter
+    JUST_AFTER_EARLY = auto()  # adoptions within NEARBY places after an early adopter
+    TIED_WITH_EARLY = auto()  # the same, at the same moment
+    JUST_BEFORE_EARLY = auto()  # the same, before one
+    COFOUNDED = auto()  # messages that they founded with early adopters
+    SHARED_SAME_FOUNDERS = auto()  # shares of messages that the case's founders founded
+    COFOUNDED_SAME = auto()  # messages that they founded with the case's founders
+    PAIR_RATE_MAX = auto()  # the highest share of one early adopter's messages that they adopted too
+    PAIR_RATE = auto()  # those shares, summed over the early adopters
+    PAIR_RATE_FRESH = auto()  # their squares, weighted by freshness
+    PAIR_OVERLAP_MAX = auto()  # the highest share of messages in common, among those of both users
+    PAIR_OVERLAP = auto()  # the squares of those shares, summed
+    PAIRS = auto()  # early adopters with whom they have any message in common
+    TEXT_COSINE = auto()  # their messages' cosines with the case, by text
+    TEXT_SHARP_LONG = auto()  # the same, with only the closest counting
+    TEXT_SHARP_MEDIUM = auto()
+    TEXT_MAX = auto()  # the closest one's
+    FOLLOWERS = auto()
+    FOLLOWEES = auto()
+    EXPOSURE = auto()  # early adopters whom they follow
+    FRESH_EXPOSURE = auto()  # the same, weighted by freshness
+    FOLLOWS_AUTHOR = auto()
+    NEW_EXPOSURE = auto()  # the exposure, faded by the age of each edge
+    CANDIDATE_EXPOSURE = auto()  # candidates whom they follow, the likelier counting more
+    FOLLOWED_BY_EARLY = auto()  # early adopters who follow them, the selective ones counting more
+
+
+USER_FEATURES = len(User)
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> tuple:
+    """The position of the lowest set bit, in one instruction."""
+
+    def generate(target: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], target.get_constant(types.boolean, False))
+
+    return types.int64(types.int64), generate
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def describe_adoptions(
-    scene: Scene, case: int, candidates: Array, likeness: Array, freshness: Array, features: Array
+    context: Context, case: int, candidates: Array, likeness: Array, freshness: Array, features: Array
 ) -> None:
     """Fill the columns that come from the candidates' own adoptions. `freshness` is positive for early adopters."""
-    history, cascades = scene.history, scene.history.cascades
+    history, cascades = context.history, context.history.cascades
     user_ptr, user_time, user_message = history.user_ptr, history.user_time, history.user_message
     user_adoption = history.user_adoption
     ptr, adopter, delays, parents, texts = cascades.ptr, cascades.user, cascades.delay, cascades.parent, cascades.text
-    own, until, now = scene.cases.message[case], scene.sight.history_until[case], scene.sight.now[case]
-    age, posted_at, text = scene.cases.age[case], scene.cases.early.posted_at[case], scene.cases.early.text[case]
-    horizon = float(scene.horizon)
+    own, until, now = context.cases.message[case], context.visibility.history_until[case], context.visibility.now[case]
+    age, posted_at, text = context.cases.age[case], context.cases.early.posted_at[case], context.cases.early.text[case]
+    horizon = float(context.horizon)
     for k in range(len(candidates)):
         row = features[k]
         start, stop = recent_adoptions(user_ptr, user_time, user_message, candidates[k], until, own)
@@ -45,74 +112,73 @@ def describe_adoptions(
             if message == own:
                 continue
             first, delay = ptr[message], delays[adoption]
-            short, medium, long = (
-                fade(now - time, horizon / 16),
-                fade(now - time, horizon),
-                fade(now - time, 16 * horizon),
-            )
+            short, medium = fade(now - time, horizon / 16), fade(now - time, horizon)
+            long = fade(now - time, 16 * horizon)
             late = age < delay <= horizon
 
-            row[0] += 1
+            row[User.ADOPTIONS] += 1
             if time <= now:
-                row[1] += short
-                row[2] += medium
-                row[3] += long
-                row[4] = 1 / (0.01 + (now - time) / horizon)  # the latest adoption writes last
-                row[5] = max(row[5], (now - time) / horizon)
-                row[6] += time >= now - age
+                row[User.ACTIVITY_SHORT] += short
+                row[User.ACTIVITY_MEDIUM] += medium
+                row[User.ACTIVITY_LONG] += long
+                row[User.RECENCY] = 1 / (0.01 + (now - time) / horizon)  # the latest adoption writes last
+                row[User.TENURE] = max(row[User.TENURE], (now - time) / horizon)
+                row[User.ADOPTIONS_MEANWHILE] += time >= now - age
             elif time <= posted_at + horizon:
-                row[7] += 1
-                row[8] += short
+                row[User.ADOPTIONS_AHEAD] += 1
+                row[User.ACTIVITY_AHEAD] += short
             else:
-                row[9] += 1
-            row[10] += adoption == first
-            row[11] += late * long
-            row[12] += delay > horizon
+                row[User.ADOPTIONS_BEYOND] += 1
+            row[User.POSTS] += adoption == first
+            row[User.LATE_ACTIVITY] += late * long
+            row[User.STRAGGLING] += delay > horizon
 
-            cosine = likeness[message, related.COSINE]
+            cosine = likeness[message, Likeness.COSINE]
             if cosine > 0:
-                early_cosine = likeness[message, related.EARLY_COSINE]
-                row[13] += cosine
-                row[14] += cosine**2
-                row[15] += cosine**4 * long
-                row[16] = max(row[16], cosine)
-                row[17] += cosine**2 * short
-                row[18] += cosine**2 * medium
-                row[19] += cosine**2 * late * long
-                row[20] += likeness[message, related.OVERLAP] / likeness[message, related.KNOWN_SIZE] * medium
-                row[21] += early_cosine**2 * long
-                row[22] += early_cosine**2 * late * medium
-                row[23] += likeness[message, related.SAME_AUTHOR] * long
-                row[24] += likeness[message, related.SAME_AUTHOR] * medium * late
-                row[25] += (adoption == first) * cosine * medium
-                row[26] += likeness[message, related.FOUNDERS] * medium * (delay > 0)
-                row[31] += likeness[message, related.FOUNDERS] * medium * (delay == 0)
-                row[32] += likeness[message, related.SAME_FOUNDERS] * medium * (delay > 0)
-                row[33] += likeness[message, related.SAME_FOUNDERS] * medium * (delay == 0)
+                early_cosine, overlap = likeness[message, Likeness.EARLY_COSINE], likeness[message, Likeness.OVERLAP]
+                row[User.COSINE] += cosine
+                row[User.COSINE_SQUARED] += cosine**2
+                row[User.COSINE_SHARP] += cosine**4 * long
+                row[User.COSINE_MAX] = max(row[User.COSINE_MAX], cosine)
+                row[User.COSINE_SHORT] += cosine**2 * short
+                row[User.COSINE_MEDIUM] += cosine**2 * medium
+                row[User.COSINE_LATE] += cosine**2 * late * long
+                row[User.OVERLAP_SHARE] += overlap / likeness[message, Likeness.KNOWN_SIZE] * medium
+                row[User.EARLY_COSINE] += early_cosine**2 * long
+                row[User.EARLY_COSINE_LATE] += early_cosine**2 * late * medium
+                row[User.SAME_AUTHOR] += likeness[message, Likeness.SAME_AUTHOR] * long
+                row[User.SAME_AUTHOR_LATE] += likeness[message, Likeness.SAME_AUTHOR] * medium * late
+                row[User.COSINE_AS_AUTHOR] += (adoption == first) * cosine * medium
+                row[User.SHARED_FOUNDERS] += likeness[message, Likeness.FOUNDERS] * medium * (delay > 0)
+                row[User.COFOUNDED] += likeness[message, Likeness.FOUNDERS] * medium * (delay == 0)
+                row[User.SHARED_SAME_FOUNDERS] += likeness[message, Likeness.SAME_FOUNDERS] * medium * (delay > 0)
+                row[User.COFOUNDED_SAME] += likeness[message, Likeness.SAME_FOUNDERS] * medium * (delay == 0)
                 if parents[adoption] >= 0:
-                    row[27] += freshness[adopter[first + parents[adoption]]] * long
-                for other in range(max(first, adoption - 3), min(ptr[message + 1], adoption + 4)):
+                    row[User.SHARED_FROM_EARLY] += freshness[adopter[first + parents[adoption]]] * long
+                for other in range(max(first, adoption - NEARBY), min(ptr[message + 1], adoption + NEARBY + 1)):
                     if time + delays[other] - delay <= until and freshness[adopter[other]] > 0:
-                        column = 28 if delays[other] < delay else 29 if delays[other] == delay else 30
-                        row[column] += freshness[adopter[other]] * medium
+                        weight = freshness[adopter[other]] * medium
+                        row[User.JUST_AFTER_EARLY] += weight * (delays[other] < delay)
+                        row[User.TIED_WITH_EARLY] += weight * (delays[other] == delay)
+                        row[User.JUST_BEFORE_EARLY] += weight * (delays[other] > delay)
 
             alike = max(text_likeness(texts, message, text), 0.0)
-            row[40] += alike * long
-            row[41] += alike**4 * long
-            row[42] += alike**4 * medium
-            row[43] = max(row[43], alike)
+            row[User.TEXT_COSINE] += alike * long
+            row[User.TEXT_SHARP_LONG] += alike**4 * long
+            row[User.TEXT_SHARP_MEDIUM] += alike**4 * medium
+            row[User.TEXT_MAX] = max(row[User.TEXT_MAX], alike)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def describe_pairs(scene: Scene, case: int, candidates: Array, members: Array, features: Array) -> None:
+def describe_pairs(context: Context, case: int, candidates: Array, members: Array, features: Array) -> None:
     """Fill the columns on how surely each candidate comes along with single early adopters.
 
     `members` is zeroed scratch space: for each message, one bit for each early adopter who is in it.
     """
-    history, early = scene.history, scene.cases.early
+    history, early = context.history, context.cases.early
     user_ptr, user_time, user_message = history.user_ptr, history.user_time, history.user_message
-    own, until, now = scene.cases.message[case], scene.sight.history_until[case], scene.sight.now[case]
-    scale, age = 8.0 * scene.horizon, scene.cases.age[case]
+    own, until, now = context.cases.message[case], context.visibility.history_until[case], context.visibility.now[case]
+    scale, age = 8.0 * context.horizon, context.cases.age[case]
     totals, freshness, marked = np.zeros(PAIRED), np.zeros(PAIRED), []
     paired = 0
     for adoption in range(early.ptr[case], early.ptr[case + 1]):
@@ -135,65 +201,67 @@ def describe_pairs(scene: Scene, case: int, candidates: Array, members: Array, f
                 weight, bits = 0.1 + fade(now - user_time[i], scale), members[user_message[i]]
                 total += weight
                 while bits:
-                    together[trailing_zeros(bits)] += weight
+                    together[lowest_bit(bits)] += weight
                     bits &= bits - 1
         row = features[k]
         for j in range(paired):
-            chance, overlap = together[j] / (totals[j] + 1), together[j] / (totals[j] + total + 1)
-            row[34] = max(row[34], chance)
-            row[35] += chance
-            row[36] += chance**2 * freshness[j]
-            row[37] = max(row[37], overlap)
-            row[38] += overlap**2
-            row[39] += together[j] > 0
+            rate, overlap = together[j] / (totals[j] + 1), together[j] / (totals[j] + total + 1)
+            row[User.PAIR_RATE_MAX] = max(row[User.PAIR_RATE_MAX], rate)
+            row[User.PAIR_RATE] += rate
+            row[User.PAIR_RATE_FRESH] += rate**2 * freshness[j]
+            row[User.PAIR_OVERLAP_MAX] = max(row[User.PAIR_OVERLAP_MAX], overlap)
+            row[User.PAIR_OVERLAP] += overlap**2
+            row[User.PAIRS] += together[j] > 0
             together[j] = 0
     for message in marked:
         members[message] = 0
 
 
 @njit(cache=True, nogil=True)
-def describe_edges(scene: Scene, case: int, candidates: Array, place: Array, freshness: Array, features: Array) -> None:
+def describe_edges(
+    context: Context, case: int, candidates: Array, place: Array, freshness: Array, features: Array
+) -> None:
     """Fill the columns that come from the graph. `place` is each candidate's position plus one."""
-    followees, followers, early = scene.graph.followees, scene.graph.followers, scene.cases.early
-    followee, until = followees.user, scene.sight.edges_until[case]
+    followees, followers, early = context.graph.followees, context.graph.followers, context.cases.early
+    followee, until = followees.user, context.visibility.edges_until[case]
     adopters = early.user[early.ptr[case] : early.ptr[case + 1]]
     for k in range(len(candidates)):
         row = features[k]
         start, stop = known_edges(followers.ptr, followers.known_at, candidates[k], until)
-        row[44] = stop - start
+        row[User.FOLLOWERS] = stop - start
         start, stop = known_edges(followees.ptr, followees.known_at, candidates[k], until)
-        row[45] = stop - start
+        row[User.FOLLOWEES] = stop - start
         for i in range(max(start, stop - FOLLOWEES_SCANNED), stop):
             if freshness[followee[i]] > 0:
-                row[46] += 1
-                row[47] += freshness[followee[i]]
-                row[48] += followee[i] == adopters[0]
+                row[User.EXPOSURE] += 1
+                row[User.FRESH_EXPOSURE] += freshness[followee[i]]
+                row[User.FOLLOWS_AUTHOR] += followee[i] == adopters[0]
                 if len(followees.known_at):
-                    row[49] += fade(until - followees.known_at[i], float(scene.horizon))
+                    row[User.NEW_EXPOSURE] += fade(until - followees.known_at[i], float(context.horizon))
             elif place[followee[i]] > 0:
-                row[50] += 1 / np.sqrt(place[followee[i]])
+                row[User.CANDIDATE_EXPOSURE] += 1 / np.sqrt(place[followee[i]])
     for user in adopters:
         start, stop = known_edges(followees.ptr, followees.known_at, user, until)
         for i in range(max(start, stop - FOLLOWEES_SCANNED), stop):
             if 0 < place[followee[i]] <= len(candidates):
-                features[place[followee[i]] - 1, 51] += 1 / np.sqrt(stop - start)
+                features[place[followee[i]] - 1, User.FOLLOWED_BY_EARLY] += 1 / np.sqrt(stop - start)
 
 
 @njit(cache=True, nogil=True)
 def describe_users(
-    scene: Scene, case: int, candidates: Array, likeness: Array, place: Array, freshness: Array, members: Array
+    context: Context, case: int, candidates: Array, likeness: Array, place: Array, freshness: Array, members: Array
 ) -> Array:
     """One row for each candidate. `freshness` is zeroed scratch space, one value per user."""
-    early = scene.cases.early
+    early = context.cases.early
     adoptions = range(early.ptr[case], early.ptr[case + 1])
-    age = scene.cases.age[case]
+    age = context.cases.age[case]
     for i in adoptions:
         if early.user[i] < len(freshness):
             freshness[early.user[i]] = 0.1 + fade(age - early.delay[i], 1.0 + age)
     features = np.zeros((len(candidates), USER_FEATURES), np.float32)
-    describe_adoptions(scene, case, candidates, likeness, freshness, features)
-    describe_pairs(scene, case, candidates, members, features)
-    describe_edges(scene, case, candidates, place, freshness, features)
+    describe_adoptions(context, case, candidates, likeness, freshness, features)
+    describe_pairs(context, case, candidates, members, features)
+    describe_edges(context, case, candidates, place, freshness, features)
     for i in adoptions:
         if early.user[i] < len(freshness):
             freshness[early.user[i]] = 0

@@ -17,6 +17,12 @@ def sum_followees(values: Tensor, edges: Edges, weight: Tensor | None = None) ->
     return SparseProduct.apply(values, weight, edges)
 
 
+def adjacency(edges: Edges, weight: Tensor) -> Tensor:
+    """The sparse matrix with weight[edge] at [follower, followee], which PyG calls `adj_t`."""
+    nodes = len(edges.ptr) - 1
+    return torch.sparse_csr_tensor(edges.ptr, edges.followee, weight.detach(), (nodes, nodes), check_invariants=False)
+
+
 def sum_rows(values: Tensor, ptr: Tensor, index: Tensor, weight: Tensor | None) -> Tensor:
     return embedding_bag(index, values, ptr, mode="sum", per_sample_weights=weight, include_last_offset=True)
 
@@ -35,10 +41,8 @@ class SparseProduct(torch.autograd.Function):
         follower = edges.follower.index_select(0, edges.reverse_order)
         if weight is None:
             return sum_rows(gradient, edges.reverse_ptr, follower, None), None, None
-        shape = (len(values), len(values))
-        pattern = torch.sparse_csr_tensor(edges.ptr, edges.followee, weight.detach(), shape, check_invariants=False)
         return (
             sum_rows(gradient, edges.reverse_ptr, follower, weight.detach().index_select(0, edges.reverse_order)),
-            torch.sparse.sampled_addmm(pattern, gradient, values.detach().T, beta=0).values(),
+            torch.sparse.sampled_addmm(adjacency(edges, weight), gradient, values.detach().T, beta=0).values(),
             None,
         )

@@ -12,7 +12,7 @@ from torch import Tensor
 from cassim.model.cascades import Cases
 from cassim.model.evidence.frontier import Frontiers, cut_frontiers
 from cassim.model.network.blocks import pick_device
-from cassim.model.options import Options
+from cassim.model.options import SimulationOptions
 from cassim.model.profiles import PROFILE_WIDTH
 from cassim.model.ragged import Array, blocks, row_of
 from cassim.model.world import World
@@ -40,7 +40,7 @@ class Batch(NamedTuple):
 
 
 def frontier_batches(
-    world: World, cases: Cases, options: Options, describe: bool = False
+    world: World, cases: Cases, options: SimulationOptions, describe: bool = False
 ) -> Iterator[tuple[Array, Frontiers, Batch]]:
     """The cases in order, a batch at a time: their rows, their frontiers, and those on the device."""
     for block in blocks(cases.n, CUT_AT_ONCE * options.batch_size):
@@ -65,9 +65,9 @@ def frontier_edges(frontiers: Frontiers, device: torch.device) -> Edges:
     return build_edges(frontiers.edge_ptr, frontiers.followee + first_node, device)
 
 
-def build_batch(world: World, cases: Cases, frontiers: Frontiers, options: Options) -> Batch:
-    case, text = frontiers.case, cases.early.text
-    profile = world.profiles.lookup(frontiers.user, world.sight(cases).view[case], inherit=not world.task.retrospective)
+def build_batch(world: World, cases: Cases, frontiers: Frontiers, options: SimulationOptions) -> Batch:
+    case, text, view = frontiers.case, cases.early.text, world.visibility(cases).view
+    profile = world.profiles.lookup(frontiers.user, view[case], inherit=not world.task.retrospective)
     if "pretraining" in options.without:
         profile = random_profiles()[frontiers.user % len(random_profiles())]
     if "content" in options.without:

@@ -9,7 +9,7 @@ from torch.nn.functional import leaky_relu
 from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import softmax
 
-from cassim.model.network.aggregate import sum_followees
+from cassim.model.network.aggregate import adjacency, sum_followees
 from cassim.model.network.batch import Edges
 from cassim.model.network.blocks import TopicGate, mlp
 
@@ -38,10 +38,15 @@ class RoleUpdate(MessagePassing):
         score = score + self.follower_score(other_role).view(-1).index_select(0, edges.follower)
         attention = softmax(leaky_relu(score, 0.2), edges.follower.long(), num_nodes=len(role))
         weight = attention * self.state_gate(state).view(-1).index_select(0, edges.followee)
-        return self.combine(torch.cat([role, self.message_and_aggregate(edges, self.send(role), weight)], 1)).relu()
+        heard = self.propagate(adjacency(edges, weight), sent=self.send(role), weight=weight, edges=edges)
+        return self.combine(torch.cat([role, heard], 1)).relu()
 
-    def message_and_aggregate(self, edges: Edges, values: Tensor, weight: Tensor) -> Tensor:
-        return sum_followees(values, edges, weight)
+    def message(self, sent_j: Tensor, weight: Tensor) -> Tensor:
+        return weight[:, None] * sent_j
+
+    def message_and_aggregate(self, adj_t: Tensor, sent: Tensor, weight: Tensor, edges: Edges) -> Tensor:
+        """The messages' sum, in one step. `edges` is `adj_t` with the transposed order, for the gradients."""
+        return sum_followees(sent, edges, weight)
 
 
 class Generation(nn.Module):

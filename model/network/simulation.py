@@ -24,7 +24,7 @@ class Simulation(nn.Module):
         return state.view(-1)
 
 
-class CasSim(nn.Module):
+class CasSimNetwork(nn.Module):
     """The published model, plus one factor for the adopters who are outside the frontier."""
 
     def __init__(self, width: int, layers: int, text_width: int, one_role: bool = False) -> None:

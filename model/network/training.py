@@ -1,25 +1,20 @@
 """The training loop that every network uses: Adam, early stopping, and a checkpoint after each epoch."""
 
-import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import torch
-from safetensors import safe_open
-from safetensors.torch import load_file, save
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
+from cassim.model.arrays import Arrays, Checkpoints, nest, part_of
 from cassim.model.errors import CassimError
-from cassim.model.files import replacing
-from cassim.model.forecaster import Forecaster
-from cassim.model.options import Options
+from cassim.model.options import NetworkOptions
 from cassim.model.progress import Progress, log
 from cassim.model.ragged import Array
-from cassim.model.remote import fetched
 
 Item = TypeVar("Item")
 Curve = list[list[float]]
@@ -27,25 +22,28 @@ MIN_STEPS_PER_EPOCH = 24  # so that patience means about the same on little data
 
 
 def train_or_refit(
-    owner: Forecaster,
-    name: str,
     network: nn.Module,
     loss: Callable[[Item], Tensor],
     batches: Sequence[Item],
     held_out: Sequence[Item],
+    options: NetworkOptions,
+    patience: int,
+    state: Arrays,
+    checkpoints: Checkpoints | None,
+    name: str = "network",
 ) -> None:
-    """Train, and keep the weights and the curve in the owner's state under `name`.
+    """Train, and keep the weights and the curve in `state`.
 
     With nothing held out this is the refit: it goes on from the kept weights, for half as many epochs as they took.
     """
-    options, checkpoint = owner.options, owner.checkpoint(name)
     if held_out:
-        owner.state[f"curves/{name}"] = train(network, loss, batches, held_out, options, checkpoint, stop_early=True)
+        state["curves/network"] = train(network, loss, batches, held_out, options, checkpoints, name, patience)
     else:
-        load_weights(network, owner.part(name))
-        epochs = 1 + int(owner.state[f"curves/{name}"][:, 1].argmin()) // 2
-        train(network, loss, batches, [], replace(options, epochs=epochs), checkpoint, stop_early=False)
-    owner.keep(name, weights_of(network))
+        load_weights(network, part_of(state, "network"))
+        _, held_out_loss = state["curves/network"].T
+        epochs = 1 + int(held_out_loss.argmin()) // 2
+        train(network, loss, batches, [], replace(options, epochs=epochs), checkpoints, name)
+    state |= nest("network", weights_of(network))
 
 
 def train(
@@ -53,34 +51,35 @@ def train(
     loss: Callable[[Item], Tensor],
     batches: Sequence[Item],
     held_out: Sequence[Item],
-    options: Options,
-    checkpoint: Path | None,
-    stop_early: bool,
+    options: NetworkOptions,
+    checkpoints: Checkpoints | None,
+    name: str = "network",
+    patience: int | None = None,
 ) -> Array:
-    """Stop early and keep the best epoch, or else run all epochs while the rate falls to zero.
+    """With a patience, stop early and keep the best epoch. Without, run all epochs while the rate falls to zero.
 
-    Returns each epoch's training loss and, if anything is held out, the loss on that.
+    Returns each epoch's training loss and, if anything is held out, the loss on that. `name` is the checkpoint's.
     """
     optimizer = torch.optim.Adam(network.parameters(), options.learning_rate, weight_decay=options.l2, fused=True)
     curve: Curve = []
-    best = copy_weights(network)
-    if checkpoint and checkpoint.exists():
-        best, curve = resume(fetched(checkpoint), network, optimizer)
+    best = weights_of(network)
+    if checkpoints and (saved := checkpoints.load(name)):
+        best, curve = resume(saved, network, optimizer)
         log.info("Resuming training after epoch %d.", len(curve))
     steps = steps_per_epoch(len(batches))
     progress = Progress("Training, steps", options.epochs * steps)
     progress.advance(len(curve) * steps)
 
     def epochs_since_best() -> int:
-        return len(curve) - 1 - int(np.argmin([epoch[1] for epoch in curve])) if stop_early and curve else 0
+        return len(curve) - 1 - int(np.argmin([checked for _, checked in curve])) if patience and curve else 0
 
-    while len(curve) < options.epochs and epochs_since_best() < options.patience:
+    while len(curve) < options.epochs and epochs_since_best() < (patience or 1):
         random = np.random.default_rng([options.seed, len(curve)])
         torch.manual_seed(random.integers(2**31))
         network.train()
         losses = []
         for step, index in enumerate(random.permutation(steps) % len(batches)):
-            if not stop_early:
+            if not patience:
                 done = (len(curve) + step / steps) / options.epochs
                 optimizer.param_groups[0]["lr"] = options.learning_rate * (1 - done)
             optimizer.zero_grad()
@@ -89,18 +88,17 @@ def train(
             nn.utils.clip_grad_norm_(network.parameters(), 2.0, foreach=True)
             optimizer.step()
             losses.append(value.detach())
-            progress.advance(note="at most" if stop_early else "")
+            progress.advance(note="at most" if patience else "")
         network.eval()
         with torch.no_grad():
             curve.append([torch.stack(each).mean().item() for each in (losses, [*map(loss, held_out)]) if each])
         if not np.isfinite(curve[-1]).all():
             raise CassimError("Training diverged: lower --learning-rate.")
         if epochs_since_best() == 0:
-            best = copy_weights(network)
-        if checkpoint:
-            save_checkpoint(checkpoint, network, optimizer, best, curve)
-    network.load_state_dict(best)
-    network.eval()
+            best = weights_of(network)
+        if checkpoints:
+            save_checkpoint(checkpoints, name, network, optimizer, best, curve)
+    load_weights(network, best)
     return np.array(curve)
 
 
@@ -108,41 +106,34 @@ def steps_per_epoch(batches: int) -> int:
     return batches * math.ceil(MIN_STEPS_PER_EPOCH / batches)
 
 
-def copy_weights(network: nn.Module) -> dict[str, Tensor]:
-    return {name: value.detach().clone() for name, value in network.state_dict().items()}
+def weights_of(network: nn.Module) -> Arrays:
+    return as_arrays(network.state_dict())
 
 
-def weights_of(network: nn.Module) -> dict[str, Array]:
-    return {name: value.cpu().numpy() for name, value in copy_weights(network).items()}
-
-
-def load_weights(network: nn.Module, weights: dict[str, Array]) -> None:
-    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+def load_weights(network: nn.Module, weights: Arrays) -> None:
+    network.load_state_dict(as_tensors(weights))
     network.eval()
 
 
+def as_arrays(tensors: dict[str, Tensor]) -> Arrays:
+    return {name: value.cpu().numpy().copy() for name, value in tensors.items()}
+
+
+def as_tensors(arrays: Arrays) -> dict[str, Tensor]:
+    return {name: torch.tensor(value) for name, value in arrays.items()}
+
+
 def save_checkpoint(
-    path: Path, network: nn.Module, optimizer: torch.optim.Optimizer, best: dict[str, Tensor], curve: Curve
+    checkpoints: Checkpoints, name: str, network: nn.Module, optimizer: Optimizer, best: Arrays, curve: Curve
 ) -> None:
-    tensors = {f"now/{name}": value for name, value in copy_weights(network).items()}
-    tensors |= {f"best/{name}": value for name, value in best.items()}
+    arrays = nest("now", weights_of(network)) | nest("best", best) | {"curve": np.array(curve)}
     for index, moments in optimizer.state_dict()["state"].items():
-        tensors |= {f"{index}/{name}": value for name, value in moments.items()}
-    with replacing(path) as partial:
-        partial.write_bytes(
-            save({name: value.contiguous() for name, value in tensors.items()}, {"curve": json.dumps(curve)})
-        )
+        arrays |= nest(f"adam/{index}", as_arrays(moments))
+    checkpoints.save(name, arrays)
 
 
-def resume(path: Path, network: nn.Module, optimizer: torch.optim.Optimizer) -> tuple[dict[str, Tensor], Curve]:
-    groups: dict[str, dict[str, Tensor]] = {}
-    for key, value in load_file(path).items():
-        group, name = key.split("/")
-        groups.setdefault(group, {})[name] = value
-    network.load_state_dict(groups.pop("now"))
-    best = groups.pop("best")
-    optimizer.load_state_dict(
-        optimizer.state_dict() | {"state": {int(index): state for index, state in groups.items()}}
-    )
-    with safe_open(path, "pt") as file:
-        return best, json.loads(file.metadata()["curve"])
+def resume(saved: Arrays, network: nn.Module, optimizer: Optimizer) -> tuple[Arrays, Curve]:
+    load_weights(network, part_of(saved, "now"))
+    moments = {index: as_tensors(part_of(saved, f"adam/{index}")) for index, _ in enumerate(network.parameters())}
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
+    return part_of(saved, "best"), saved["curve"].tolist()

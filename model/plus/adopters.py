@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,35 +10,37 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from cassim.model.arrays import Arrays, nest, part_of
+from cassim.model.arrays import Arrays, Checkpoints, nest, part_of
 from cassim.model.cascades import Cases, Examples
-from cassim.model.evidence.candidates import SOURCES
 from cassim.model.evidence.case_features import timing_features
+from cassim.model.evidence.columns import Features
 from cassim.model.evidence.frontier import Frontiers
-from cassim.model.evidence.user_features import HEADLINES, PARTS, USER_FEATURES
 from cassim.model.metrics import TOP
 from cassim.model.network.batch import Batch, frontier_batches
 from cassim.model.network.blocks import pick_device
 from cassim.model.network.training import load_weights, steps_per_epoch, train, weights_of
-from cassim.model.options import Options
+from cassim.model.options import SimulationOptions
 from cassim.model.plus.cuts import circumstances, distance_from_usual
 from cassim.model.plus.network import Inputs, Ranker, ranking_loss
-from cassim.model.ragged import Array
+from cassim.model.ragged import Array, end_to_end
 from cassim.model.regressors import fit_scaler, fit_trees, predict_trees, standardise
 from cassim.model.world import World
 
-MIN_STEPS, MIN_EPOCHS = 240, 3
-TIMING_COLUMNS = [0, 1, 6, 8, 11]
-CASE_COLUMNS = len(TIMING_COLUMNS) + 3  # the last features, which are the same throughout a case
-PROSPECT_COLUMNS = [*(USER_FEATURES + SOURCES + column for column in HEADLINES), *range(-CASE_COLUMNS, 0)]
+MIN_STEPS, MIN_EPOCHS = 240, 3  # the schedule is the shortest that has both
+ABOUT_CASE = ["observed", "age", "growth_since_16", "growth_since_32", "growth_since_56"]
+ABOUT_CASE += ["window", "lookahead", "staleness"]
+LOG_FROM = 1 / 4  # evidence is mostly small faded sums, so its log bends below 1
+UNUSUAL_WEIGHT = 0.5  # of an example that is far from the task's age, or too small to be scored
+SAMPLED_SHARE, SAMPLED_RANKS = 0.5, 10  # the trees get this share of the first non-adopters, and fewer further down
+ADOPTER_WEIGHT = 5  # against one non-adopter in a case with one adopter
 TREES = {
-    "max_iter": 150,
+    "num_iterations": 150,
     "learning_rate": 0.05,
-    "max_leaf_nodes": 16,
-    "min_samples_leaf": 100,
-    "l2_regularization": 30,
-    "max_features": 0.15,
-    "max_bins": 63,
+    "num_leaves": 16,
+    "min_data_in_leaf": 100,
+    "lambda_l2": 30,
+    "feature_fraction_bynode": 0.15,
+    "max_bin": 63,
 }
 
 
@@ -50,7 +51,7 @@ class Described(NamedTuple):
     case: Array
     user: Array
     is_candidate: Array
-    features: Array
+    features: Features
     batch: Batch
 
 
@@ -60,27 +61,35 @@ class Labelled(NamedTuple):
     weight: Tensor
 
 
-def describe(world: World, cases: Cases, windows: Array, options: Options) -> Iterator[Described]:
-    timing = timing_features(cases, world.task.horizon)[:, TIMING_COLUMNS]
-    about_case = np.column_stack([timing, circumstances(world, cases, windows)[:, :3]])
+def describe(world: World, cases: Cases, windows: Array, options: SimulationOptions) -> Iterator[Described]:
+    about = timing_features(cases, world.task.horizon).beside(circumstances(world, cases, windows)).pick(ABOUT_CASE)
+    names = [f"case_{name}" for name in about.names]
     for rows, frontiers, batch in frontier_batches(world, cases, options, describe=True):
-        features = node_features(frontiers, about_case[rows], options.without)
+        features = node_features(frontiers, Features(names, about.values[rows][frontiers.case]), options.without)
         yield Described(rows, frontiers.case, frontiers.user, frontiers.is_candidate, features, batch)
 
 
-def node_features(frontiers: Frontiers, about_case: Array, without: tuple[str, ...]) -> Array:
+def node_features(frontiers: Frontiers, about_case: Features, without: tuple[str, ...]) -> Features:
     """Each piece of evidence relative to the other candidates' and as it is; then what is known of the case."""
-    case, evidence = frontiers.case, frontiers.evidence
+    case, (names, evidence) = frontiers.case, frontiers.features
     if "evidence" in without:
         evidence[:] = 0
     if "content" in without:
-        evidence[:, PARTS["content"]] = 0
-    members = csr_array(
-        (np.ones(len(case), np.float32), np.arange(len(case)), frontiers.ptr), (len(about_case), len(case))
-    )
+        evidence[:, [name.startswith("text_") for name in names]] = 0
+    shape = (len(frontiers.ptr) - 1, len(case))
+    members = csr_array((np.ones(len(case), np.float32), np.arange(len(case)), frontiers.ptr), shape)
     mean = members @ evidence / np.maximum(members @ frontiers.is_candidate, 1)[:, None]
-    relative, plain = np.log1p(evidence / (mean + 1e-12)[case]), np.log1p(4 * evidence[:, :USER_FEATURES])
-    return np.column_stack([relative, plain, frontiers.delay, about_case[case]])
+    relative = Features([f"relative_{name}" for name in names], np.log1p(evidence / (mean + 1e-12)[case]))
+    # A source's share is relative already.
+    names, amounts = frontiers.features.pick([name for name in names if not name.startswith("source_")])
+    absolute = Features([f"log_{name}" for name in names], np.log1p(amounts / LOG_FROM))
+    return relative.beside(absolute, Features.of(delay=frontiers.delay), about_case)
+
+
+def tree_features(state: Arrays, part: Described) -> Array:
+    """The trees rank within a case, so they go without what is the same throughout it."""
+    names = [name for name in part.features.names if not name.startswith("case_")]
+    return part.features.pick(names).as_fitted(state, "trees")
 
 
 def is_usual(world: World, cases: Cases) -> Array:
@@ -89,7 +98,7 @@ def is_usual(world: World, cases: Cases) -> Array:
 
 def example_weights(world: World, examples: Examples) -> Array:
     """What one adopter is worth: as in MAP@100, every message counts alike however many it gains."""
-    return np.where(is_usual(world, examples.cases), 1, 0.5) / np.clip(examples.outcomes.new, 1, TOP)
+    return np.where(is_usual(world, examples.cases), 1, UNUSUAL_WEIGHT) / np.clip(examples.outcomes.new, 1, TOP)
 
 
 def adopted(part: Described, examples: Examples) -> Array:
@@ -101,12 +110,13 @@ def fit_scorers(
     examples: Examples,
     parts: Sequence[Described],
     held_out: Examples | None,
-    options: Options,
-    checkpoint: Path | None,
+    options: SimulationOptions,
+    checkpoints: Checkpoints | None,
 ) -> Arrays:
     """The scaler, the network with its training curve, and the trees. `parts` describe `examples`."""
-    state = nest("scaler", fit_scaler(np.concatenate([part.features[::3] for part in parts[:64]])))
-    state["text_width"] = np.array([examples.cases.early.text.shape[1]])
+    state = {"text_width": np.array([examples.cases.early.text.shape[1]])}
+    sample = [part.features.as_fitted(state, "network")[::3] for part in parts[:64]]  # enough for means and spreads
+    state |= nest("scaler", fit_scaler(np.concatenate(sample)))
     torch.manual_seed(options.seed)
     network = build_network(state, options)
 
@@ -114,17 +124,14 @@ def fit_scorers(
         return ranking_loss(network(labelled.inputs), labelled.inputs.batch, labelled.adopted, labelled.weight)
 
     batches = label(state, world, examples, parts)
-    checks = (
-        label(state, world, held_out, describe(world, held_out.cases, held_out.outcomes.window, options))
-        if held_out
-        else []
-    )
+    checks = []
+    if held_out:
+        checks = label(state, world, held_out, describe(world, held_out.cases, held_out.outcomes.window, options))
     epochs = min(options.epochs, max(MIN_EPOCHS, math.ceil(MIN_STEPS / steps_per_epoch(len(batches)))))
-    schedule = replace(options, epochs=epochs, learning_rate=1.7 * options.learning_rate)
-    state["curve"] = train(network, loss, batches, checks, schedule, checkpoint, stop_early=False)
+    state["curve"] = train(network, loss, batches, checks, replace(options, epochs=epochs), checkpoints)
     state |= nest("network", weights_of(network))
     if "trees" not in options.without:
-        state |= nest("trees", fit_ranking_trees(world, examples, parts, options.seed))
+        state |= nest("trees", fit_ranking_trees(state, world, examples, parts, options.seed))
     return state
 
 
@@ -138,24 +145,24 @@ def label(state: Arrays, world: World, examples: Examples, parts: Iterable[Descr
     return [batch._replace(weight=batch.weight / max(mean, 1e-9)) for batch in batches]
 
 
-def fit_ranking_trees(world: World, examples: Examples, parts: Sequence[Described], seed: int) -> Arrays:
+def fit_ranking_trees(state: Arrays, world: World, examples: Examples, parts: Sequence[Described], seed: int) -> Arrays:
     """Sampled non-adopters weigh the same against the adopters in every case, so that only ranks are learned."""
     random, worth, samples = np.random.default_rng(seed), example_weights(world, examples), []
     for part in parts:
         hit = adopted(part, examples)
         hits = np.bincount(part.case, hit, len(part.rows))[part.case]
         rank = np.arange(len(hit)) - np.searchsorted(part.case, part.case)
-        chance = np.where(hit, 1, 0.5 * np.sqrt(10 / (rank + 10)))
-        kept = part.is_candidate & (hits > 0) & (random.random(len(hit)) < chance)
-        weight = worth[part.rows][part.case] * np.where(hit, 1, hits / 5) / chance
-        samples.append((part.features[kept, :-CASE_COLUMNS], hit[kept], weight[kept]))
-    features, hit, weight = (np.concatenate(column) for column in zip(*samples, strict=True))
-    return fit_trees(
-        features, hit, weight * len(weight) / max(weight.sum(), 1e-9), classify=True, random_state=seed, **TREES
-    )
+        falloff = np.sqrt(SAMPLED_RANKS / (rank + SAMPLED_RANKS))
+        sampling_rate = np.where(hit, 1, SAMPLED_SHARE * falloff)
+        kept = part.is_candidate & (hits > 0) & (random.random(len(hit)) < sampling_rate)
+        weight = worth[part.rows][part.case] * np.where(hit, 1, hits / ADOPTER_WEIGHT) / sampling_rate
+        samples.append((tree_features(state, part)[kept], hit[kept], weight[kept]))
+    features, hit, weight = end_to_end(samples)
+    weight = weight * len(weight) / max(weight.sum(), 1e-9)  # a mean of 1, which the penalty presumes
+    return fit_trees(features, hit, weight, classify=True, seed=seed, **TREES)
 
 
-def build_network(state: Arrays, options: Options) -> Ranker:
+def build_network(state: Arrays, options: SimulationOptions) -> Ranker:
     layers = 0 if "simulation" in options.without else options.layers
     network = Ranker(len(state["scaler/mean"]), options.hidden, layers, int(state["text_width"][0]))
     if weights := part_of(state, "network"):
@@ -164,7 +171,7 @@ def build_network(state: Arrays, options: Options) -> Ranker:
 
 
 def network_inputs(state: Arrays, part: Described) -> Inputs:
-    standard = standardise(part_of(state, "scaler"), part.features)
+    standard = standardise(part_of(state, "scaler"), part.features.as_fitted(state, "network"))
     return Inputs(part.batch, torch.as_tensor(standard, device=part.batch.case.device).half())
 
 
@@ -173,6 +180,6 @@ def log_shares(state: Arrays, network: Ranker, part: Described) -> Array:
     """For each candidate, the log of their share of their case's expected adopters."""
     score = network(network_inputs(state, part)).cpu().numpy()[part.is_candidate].astype(np.float64)
     if trees := part_of(state, "trees"):
-        score = (score + predict_trees(trees, part.features[part.is_candidate])) / 2
+        score = (score + predict_trees(trees, tree_features(state, part)[part.is_candidate])) / 2
     case = part.case[part.is_candidate]
     return score - np.log(np.bincount(case, np.exp(score))[case])

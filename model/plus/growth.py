@@ -12,8 +12,10 @@ from cassim.model.plus.kernel import expand, fit_basis, fit_folds
 from cassim.model.ragged import Array
 
 FOLDS = 5
-PENALTY, ERROR_PENALTY = 3.0, 30.0
-MESSAGES_PER_STRATUM, MAX_STRATA = 250, 8
+PENALTY, ERROR_PENALTY = 3.0, 30.0  # an error's size is noisier than the growth, so it is shrunk more
+MESSAGES_PER_STRATUM, MAX_STRATA = 250, 8  # a stratum needs enough errors to show its tails
+MIN_ERROR, MIN_ERROR_SHARE = 0.01, 0.15  # the latter of the mean error: no interval may shrink to nothing
+UNFINISHED_WEIGHT = 1e-3  # their errors are too small, and count only where there are no others
 
 
 def fit_growth(features: Array, growth: Array, weight: Array, message: Array, finished: Array, seed: int) -> Arrays:
@@ -29,9 +31,10 @@ def fit_growth(features: Array, growth: Array, weight: Array, message: Array, fi
     held_out = np.maximum(held_out, 0)
     error = growth - held_out
     model["error_coefficients"], scale = fit_folds(design, np.abs(error), weight, fold, ERROR_PENALTY)
-    model["error_floor"] = np.array([0.01 + 0.15 * np.average(np.abs(error), weights=weight)])
+    mean_error = np.average(np.abs(error), weights=weight)
+    model["error_floor"] = np.array([MIN_ERROR + MIN_ERROR_SHARE * mean_error])
     standard_error = error / np.maximum(scale, model["error_floor"])
-    weight = weight * np.exp(lateness) * np.where(finished, 1, 1e-3)
+    weight = weight * np.exp(lateness) * np.where(finished, 1, UNFINISHED_WEIGHT)
     strata = np.clip(len(np.unique(message[finished])) // MESSAGES_PER_STRATUM, 1, MAX_STRATA)
     return model | error_quantiles(held_out, standard_error, weight, int(strata))
 
@@ -41,19 +44,15 @@ def error_quantiles(growth: Array, error: Array, weight: Array, strata: int) -> 
     order = np.argsort(growth, kind="stable")
     stratum = (np.cumsum(weight[order]) / weight.sum() * strata * (1 - 1e-9)).astype(int)
     groups = [order[stratum == each] for each in np.unique(stratum)]
-    return {
-        "strata": np.array([np.average(growth[rows], weights=weight[rows]) for rows in groups]),
-        "quantiles": np.array(
-            [np.quantile(error[rows], LEVELS, weights=weight[rows], method="inverted_cdf") for rows in groups]
-        ),
-    }
+    centres = [np.average(growth[rows], weights=weight[rows]) for rows in groups]
+    quantiles = [np.quantile(error[rows], LEVELS, weights=weight[rows], method="inverted_cdf") for rows in groups]
+    return {"strata": np.array(centres), "quantiles": np.array(quantiles)}
 
 
 def predict_growth(model: Arrays, features: Array) -> tuple[Array, Array]:
     """log2 growth, and its quantiles."""
     design = expand(part_of(model, "basis"), features)
-    growth = design @ model["coefficients"]
-    growth = np.maximum(growth, 0)
+    growth = np.maximum(design @ model["coefficients"], 0)
     scale = np.maximum(design @ model["error_coefficients"], model["error_floor"])
     mixture = np.stack([np.interp(growth, model["strata"], one) for one in np.eye(len(model["strata"]))], axis=1)
     return growth, growth[:, None] + scale[:, None] * (mixture @ model["quantiles"])

@@ -6,10 +6,11 @@ from cassim.model.arrays import Arrays
 from cassim.model.ragged import Array
 from cassim.model.regressors import fit_scaler, standardise
 
-LANDMARKS = 500
-GAMMA = 0.35
+LANDMARKS = 500  # a fit's cost grows with their square
+GAMMA = 0.35  # two random rows are at a squared distance of about 2, which this makes half alike
 LINEAR = 0.08  # the weight of a linear part beside the kernel
-IMPORTANCE_ROWS = 8000
+INTERCEPT = 10.0  # its column's value, large so as to escape the penalty
+IMPORTANCE_ROWS = 8000  # bounds the forest's time
 
 
 def fit_basis(features: Array, target: Array, weight: Array, random: np.random.Generator) -> Arrays:
@@ -29,24 +30,24 @@ def fit_basis(features: Array, target: Array, weight: Array, random: np.random.G
 
 def similarities(basis: Arrays, standard: Array) -> Array:
     points, landmarks = standard * basis["stretch"], basis["landmarks"]
-    return np.exp(-GAMMA * ((points**2).sum(1)[:, None] + (landmarks**2).sum(1) - 2 * points @ landmarks.T))
+    squared_distance = (points**2).sum(1)[:, None] + (landmarks**2).sum(1) - 2 * points @ landmarks.T
+    return np.exp(-GAMMA * squared_distance)
 
 
 def expand(basis: Arrays, features: Array) -> Array:
-    """Columns in which the regression is linear. The last is the intercept's, large so as to escape the penalty."""
+    """Columns in which the regression is linear."""
     standard = standardise(basis, features)
     kernel = similarities(basis, standard) @ basis["whitening"]
-    return np.column_stack([kernel, LINEAR * standard, np.full(len(features), 10.0)])
+    return np.column_stack([kernel, LINEAR * standard, np.full(len(features), INTERCEPT)])
 
 
 def fit_folds(design: Array, target: Array, weight: Array, fold: Array, penalty: float) -> tuple[Array, Array]:
     """The coefficients from all rows, and each row's prediction from the other folds' rows."""
-    root = np.sqrt(weight)
-    parts = {
-        each: (design[fold == each] * root[fold == each, None], (target * root)[fold == each])
-        for each in np.unique(fold)
-    }
-    moments = {each: (rows.T @ rows, rows.T @ values) for each, (rows, values) in parts.items()}
+    moments = {}
+    for each in np.unique(fold):
+        root = np.sqrt(weight[fold == each])
+        rows = design[fold == each] * root[:, None]
+        moments[each] = rows.T @ rows, rows.T @ (target[fold == each] * root)
     gram = sum(own for own, _ in moments.values()) + penalty * np.eye(design.shape[1])
     moment = np.sum([own for _, own in moments.values()], axis=0)
     held_out = np.empty(len(target))

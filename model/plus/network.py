@@ -12,6 +12,8 @@ from cassim.model.network.simulation import Simulation
 from cassim.model.profiles import PROFILE_WIDTH
 
 DROPOUT = 0.1  # of whole features, per case
+START_LOGIT = -5  # few candidates adopt, so the simulation starts below a probability of 1%
+MAX_SCORE = 30  # keeps exp finite
 
 
 class Inputs(NamedTuple):
@@ -41,10 +43,12 @@ class Ranker(nn.Module):
             return score.view(-1)
         p, profile = batch.profile.float().tensor_split([PROFILE_WIDTH], 1)
         r, h = self.roles(torch.cat([hidden, profile], 1)).chunk(2, 1)
-        return self.simulation(r, h, p, score - 5, batch).logit(1e-7)  # the score is the self-activation
+        return self.simulation(r, h, p, score + START_LOGIT, batch).logit(1e-7)  # the score is the self-activation
 
 
 def ranking_loss(score: Tensor, batch: Batch, adopted: Tensor, weight: Tensor) -> Tensor:
     """Each adopter against all the non-adopters of their case. `weight` is per node, and zero for non-adopters."""
-    rivals = sum_by_case(score.clamp(max=30).exp() * (1 - batch.early - adopted), batch.case, len(batch.observed))
-    return (weight * softplus((rivals + 1e-20).log().index_select(0, batch.case) - score)).sum() / len(batch.observed)
+    cases, is_rival = len(batch.observed), 1 - batch.early - adopted
+    rivals = sum_by_case(score.clamp(max=MAX_SCORE).exp() * is_rival, batch.case, cases)
+    margin = score - (rivals + 1e-20).log().index_select(0, batch.case)
+    return (weight * softplus(-margin)).sum() / cases

@@ -14,6 +14,7 @@ from cassim.model.files import remove_folder
 from cassim.model.forecaster import forecaster_class
 from cassim.model.options import Options
 from cassim.model.storage import world_from_arrays
+from cassim.pipeline.checkpoints import CheckpointFolder
 from cassim.pipeline.durations import MICROSECOND, format_duration
 from cassim.pipeline.privacy.forgotten import LIST
 from cassim.pipeline.privacy.ids import as_ids
@@ -68,7 +69,7 @@ def release(
     version = whole_version(out, name)
     if version is None:
         remove_folder(out / "models" / name)  # if it is there, it is damaged
-        forecaster = forecaster_class(model)(options, trained_model, checkpoints)
+        forecaster = forecaster_class(model)(options, trained_model, CheckpointFolder(checkpoints))
         forecaster.refit(everything, with_role(splits, "train", "validation", "test", "later"))
         manifest = {
             "name": name,

@@ -19,8 +19,7 @@ from cassim.model.arrays import Arrays
 from cassim.model.errors import CassimError
 from cassim.model.files import remove_folder, replacing
 from cassim.model.forecaster import Forecaster, forecaster_class
-from cassim.model.names import FORECASTERS
-from cassim.model.options import Options
+from cassim.model.names import FORECASTERS, options_for
 from cassim.model.progress import log
 from cassim.model.ragged import Array
 from cassim.model.remote import fetched, is_remote
@@ -141,7 +140,7 @@ class Version:
         model, options = self.manifest["model"], self.manifest["options"]
         if model not in FORECASTERS:
             raise CassimError(f"{self.folder} holds the model {model}, which this cassim lacks: upgrade cassim.")
-        options = Options(**options | {"without": tuple(options["without"]), "device": device})
+        options = options_for(model, **options | {"device": device})
         return forecaster_class(model)(options, upgrade_weights(self.load("weights"), self.stored))
 
 

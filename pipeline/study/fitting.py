@@ -55,7 +55,7 @@ def run_job(job: Job, paths: list[Path]) -> tuple[Outcome, pl.DataFrame | None]:
 def fit_and_score(
     forecaster: Forecaster, world: World, splits: pl.DataFrame, plan: dict[str, Any], role: str
 ) -> tuple[Outcome, pl.DataFrame]:
-    if "content" in forecaster.options.without and not world.history.cascades.text.any():
+    if "content" in getattr(forecaster.options, "without", ()) and not world.history.cascades.text.any():
         raise Unsuited("The messages have no text, so there is no content to leave out.")
     known = before_test(world, splits, plan)
     if role == "validation":  # not even the first test messages' early hours, which the final fit may know

@@ -1,23 +1,41 @@
-"""The hyperparameter search, over the ranges in the paper's section 6."""
+"""The hyperparameter search, over the options that a model has."""
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from cassim.model.options import Options
+from cassim.model.options import NetworkOptions, Options, RidgeOptions, TreeOptions
 
-RATES = (1e-8, 1e-1)  # for the learning rate and for L2
-WIDTHS = (32, 64)
-SEARCHED = ("learning_rate", "l2", "hidden")
+# A tuple is a range on a log scale, and a list is a choice. The networks' are those of the paper's section 6.
+SPACES: dict[type[Options], dict[str, Any]] = {
+    NetworkOptions: {"learning_rate": (1e-8, 0.1), "l2": (1e-8, 0.1), "hidden": [32, 64]},
+    RidgeOptions: {"l2": (1, 1e4)},
+    TreeOptions: {
+        "learning_rate": (0.01, 0.3),
+        "l2": (0.1, 100),
+        "leaves": [4, 8, 16, 32],
+        "adopter_learning_rate": (0.01, 0.3),
+        "adopter_leaves": [12, 24, 48],
+    },
+}
+SEARCHED = tuple(dict.fromkeys(name for space in SPACES.values() for name in space))
 RANDOM_TRIALS = 4  # before the sampler follows the losses
 
 
 class Trial(NamedTuple):
     options: Options
     loss: float  # infinite where the model could not be trained
+
+
+def space_of(options: Options) -> dict[str, Any]:
+    return next((space for kind, space in SPACES.items() if isinstance(options, kind)), {})
+
+
+def searched_values(options: Options) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in space_of(options)}
 
 
 def search(start: Options, trials: int, loss_of: Callable[[int, Options], float]) -> list[Trial]:
@@ -30,12 +48,12 @@ def search(start: Options, trials: int, loss_of: Callable[[int, Options], float]
     done = [Trial(start, loss_of(0, start))]
     for number in range(1, trials):
         trial = study.ask()
-        options = replace(
-            start,
-            learning_rate=trial.suggest_float("learning_rate", *RATES, log=True),
-            l2=trial.suggest_float("l2", *RATES, log=True),
-            hidden=trial.suggest_categorical("hidden", WIDTHS),
-        )
+        for name, values in space_of(start).items():
+            if isinstance(values, list):
+                trial.suggest_categorical(name, values)
+            else:
+                trial.suggest_float(name, *values, log=True)
+        options = replace(start, **trial.params)
         done.append(Trial(options, loss_of(number, options)))
         study.tell(trial, done[-1].loss)
     return done

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
 from cassim.model.files import PARTIAL_SUFFIX, remove_folder
+from cassim.model.names import options_for
 from cassim.model.options import Options
 from cassim.model.progress import log
 from cassim.model.remote import fetched
@@ -19,7 +20,7 @@ from cassim.pipeline.study.design import Variant
 from cassim.pipeline.study.fitting import FAILED, SCORED, SKIPPED, TABLES, Job, Outcome, run_job
 from cassim.pipeline.study.isolation import Died, in_own_process
 from cassim.pipeline.study.preparation import UNDATED, Preparation
-from cassim.pipeline.study.search import Trial, best_of, search, validation_loss
+from cassim.pipeline.study.search import Trial, best_of, search, space_of, validation_loss
 from cassim.pipeline.study.settings import StudySettings
 
 RESULTS, TABLE_FOLDER = "results", "tables"
@@ -46,10 +47,10 @@ class Study:
         self.fits: dict[tuple[Variant, int], Fit] = {}
 
     def search(self, variant: Variant) -> list[Trial]:
-        """The trials from which the variant's hyperparameters are chosen: none without a search."""
+        """The trials from which the variant's hyperparameters are chosen: none without a search, or a use for one."""
         variant = variant.tuned_as
         runner = self.preparation.prepare(variant.setup)
-        if runner and self.settings.trials and variant not in self.searches:
+        if runner and self.settings.trials and space_of(self.given_options(variant)) and variant not in self.searches:
 
             def loss_of(number: int, options: Options) -> float:
                 job = Job(variant.model, options, "validation", age=0)
@@ -71,11 +72,13 @@ class Study:
             return Fit(Outcome(SKIPPED, self.preparation.refusals[setup]))
         trials = self.search(variant)
         options = best_of(trials).options if trials else self.given_options(variant)
-        options = replace(options, seed=seed, layers=variant.layers or options.layers)
+        changes = {"seed": seed, "layers": variant.layers or self.settings.layers}
+        options = options_for(variant.model, **asdict(options) | changes)
         return self.fit_once(runner, variant, f"seed_{seed}", Job(variant.model, options, "test", variant.age))
 
     def given_options(self, variant: Variant) -> Options:
-        return replace(self.settings.options, without=(variant.without,) if variant.without else ())
+        without = [variant.without] if variant.without else []
+        return options_for(variant.model, **self.settings.model_dump() | {"without": without})
 
     def fit_once(self, runner: Runner, variant: Variant, name: str, job: Job) -> Fit:
         """A failure is not stored, since its cause may pass."""

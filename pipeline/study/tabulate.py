@@ -186,17 +186,14 @@ class Tabulator:
             trials = self.study.search(variant)
             if trials and math.isfinite((best := best_of(trials)).loss):
                 row: Row = {"protocol": variant.setup.protocol, "window": self.window(variant), "model": variant.label}
-                chosen: dict[str, Cell] = {name: getattr(best.options, name) for name in SEARCHED}
+                chosen: dict[str, Cell] = {name: getattr(best.options, name, None) for name in SEARCHED}
                 rows.append(
                     row
                     | {"trials": len(trials)}
                     | chosen
                     | {"first loss": finite(trials[0].loss), "best loss": best.loss}
                 )
-        caption = (
-            "Chosen by MSLE minus MAP@100 on the validation messages; the first trial has the given settings. "
-            "A baseline scales its own published values by these."
-        )
+        caption = "Chosen by MSLE minus MAP@100 on the validation messages; the first trial has the given settings."
         return Table("search", "Hyperparameters", caption, rows)
 
 

@@ -95,9 +95,9 @@ def test_an_interrupted_benchmark_repeats_only_its_step(data, tmp_path, fits, mo
         patch.setattr(steps, "in_own_process", interrupted)
         benchmark(data, tmp_path, flags)
     assert "8 of 8" in benchmark(data, tmp_path, flags)
-    assert sorted(job.role for job in fits) == ["test"] * 8 + ["validation"] * 8
+    assert sorted(job.role for job in fits) == ["test"] * 8 + ["validation"] * 4  # naive has nothing to tune
     assert table(tmp_path, "table_1").columns == ["model", "1h", "1h sd", "2h", "2h sd"]
-    assert table(tmp_path, "search")["trials"].to_list() == [2] * 4
+    assert table(tmp_path, "search")["trials"].to_list() == [2] * 2
 
     folder = tmp_path / "results" / "time_1x" / "ridge"
     losses = [store.read(folder / f"trial_{number}.parquet")["msle"].mean() for number in (0, 1)]
@@ -108,7 +108,7 @@ def test_an_interrupted_benchmark_repeats_only_its_step(data, tmp_path, fits, mo
 
     before = contents(tmp_path / "tables")
     benchmark(data, tmp_path, flags)
-    assert len(fits) == 16 and contents(tmp_path / "tables") == before
+    assert len(fits) == 12 and contents(tmp_path / "tables") == before
     benchmark(data, tmp_path, f"{ONE_FIT} --models naive --budget 16")
     assert len(fits) == 17
 

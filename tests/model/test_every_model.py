@@ -1,6 +1,6 @@
 """One case for every forecaster: it learns, is stored and refitted, and sees nothing that it should not."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache
 
 import numpy as np
@@ -10,18 +10,22 @@ import torch
 from safetensors.numpy import load_file, save_file
 from worlds import Setting, prepare, simulated_setting, topic_embeddings
 
+from cassim.model.baselines import tabular
+from cassim.model.evidence.columns import Features
+from cassim.model.evidence.frontier import Frontiers
 from cassim.model.forecaster import forecaster_class
 from cassim.model.graph import build_graph
 from cassim.model.history import index_history
 from cassim.model.metrics import score
-from cassim.model.names import FORECASTERS
-from cassim.model.options import Options
+from cassim.model.names import FORECASTERS, options_for
+from cassim.model.plus import adopters, chances, cuts
+from cassim.model.plus import forecaster as plus
 from cassim.model.ragged import row_of
 from cassim.pipeline.simulate.simulator import simulate
 from cassim.pipeline.splits import with_role
 
 KNOWN = 2200  # messages; the rest are for testing, and are many so that a win over the naive forecaster is no luck
-HIDDEN = {"casflow": 8, "topolstm": 4, "deepdiffuse": 4}  # the widest models are narrowed most, for speed
+NARROWING = {"casflow": 4, "topolstm": 8, "deepdiffuse": 8}  # the widest models are narrowed most, for speed
 
 every_model = pytest.mark.parametrize("name", FORECASTERS)
 
@@ -36,9 +40,15 @@ def setting():
     return Setting(world, known, splits.with_columns(role=pl.Series(role.tolist())), users)
 
 
+def narrowed(name, factor, **settings):
+    own = asdict(options_for(name))
+    widths = own.keys() & {"hidden", "user_width", "leaves", "adopter_leaves"}
+    return options_for(name, **{width: max(2, own[width] // factor) for width in widths}, **settings)
+
+
 @cache
 def fitted(name):
-    options = Options(hidden=HIDDEN.get(name, 16), epochs=10, patience=3, budget=100)
+    options = narrowed(name, NARROWING.get(name, 2), epochs=10, patience=3, budget=100)
     return setting().fit(forecaster_class(name)(options))
 
 
@@ -129,6 +139,29 @@ def test_survives_saving_and_refits(name, tmp_path):
     assert np.nanmean(refitted["map100"]) > 0.8 * np.nanmean(first["map100"])
 
 
+@pytest.mark.parametrize("name", ["cassim-plus", "ridge", "boosted-trees"])
+def test_a_new_feature_anywhere_changes_no_stored_model(name, monkeypatch):
+    stored, cases = fitted(name), some_cases(setting())
+    before = stored.predict(setting().known, cases)
+
+    def with_new_column(function):
+        def extended(*arguments):
+            names, values = function(*arguments)
+            return Features([names[0], f"new_{function.__name__}", *names[1:]], np.insert(values, 1, 7, axis=1))
+
+        return extended
+
+    for module in (plus, adopters, cuts, tabular):
+        for function in vars(module).keys() & {"timing_features", "history_features", "circumstances"}:
+            monkeypatch.setattr(module, function, with_new_column(getattr(module, function)))
+    monkeypatch.setattr(Frontiers, "features", property(with_new_column(Frontiers.features.fget)))
+    monkeypatch.setattr(adopters, "ABOUT_CASE", ["silence", *adopters.ABOUT_CASE])
+    monkeypatch.setattr(chances, "PROSPECTS", ["log_new_features", *chances.PROSPECTS])
+    after = forecaster_class(name)(stored.options, stored.state).predict(setting().known, cases)
+    for row in range(cases.n):
+        assert_same(before, after, row, row)
+
+
 @every_model
 def test_later_events_change_nothing(name):
     world, cases = setting().world, some_cases(setting())
@@ -163,7 +196,7 @@ def test_a_stranger_is_like_a_user_who_has_yet_to_arrive(name):
 @every_model
 def test_in_retrospect_a_message_s_own_later_shares_change_nothing(name):
     retrospect = simulated_setting("random", graph=False, users=200, messages=150)
-    forecaster = retrospect.fit(forecaster_class(name)(Options(hidden=4, epochs=1, budget=32)))
+    forecaster = retrospect.fit(forecaster_class(name)(narrowed(name, 8, epochs=1, budget=32)))
     world, case = retrospect.world, some_cases(retrospect, 1)
     later = (world.history.message == case.message[0]) & (world.history.cascades.delay > case.age[0])
     assert_same(forecaster.predict(world, case), forecaster.predict(with_other_adoptions(world, later), case))

@@ -7,8 +7,8 @@ from worlds import simulated_setting
 from cassim.model.cascades import pair_keys
 from cassim.model.evidence.frontier import CANDIDATE_FOLLOWEES, cut_frontiers
 from cassim.model.network.batch import build_batch
-from cassim.model.network.simulation import CasSim
-from cassim.model.options import Options
+from cassim.model.network.simulation import CasSimNetwork
+from cassim.model.options import CasSimOptions
 from cassim.model.profiles import PROFILE_WIDTH
 from cassim.model.ragged import row_of
 
@@ -47,14 +47,14 @@ def test_a_full_budget_equals_the_whole_graph_in_values_and_gradients():
     setting = simulated_setting()
     world, cases, users = setting.known, setting.test.cases.take(np.arange(3)), setting.world.history.users
     torch.manual_seed(0)
-    network = CasSim(8, 3, cases.early.text.shape[1]).double()
+    network = CasSimNetwork(8, 3, cases.early.text.shape[1]).double()
     frontiers = cut_frontiers(world, cases, users)
-    batch = build_batch(world, cases, frontiers, Options(device="cpu"))
+    batch = build_batch(world, cases, frontiers, CasSimOptions(device="cpu"))
     batch = batch._replace(early=batch.early.double(), text=batch.text.double(), observed=batch.observed.double())
     state, size = network(batch)
 
     expected = []
-    for case, view in enumerate(world.sight(cases).view):
+    for case, view in enumerate(world.visibility(cases).view):
         early = torch.zeros(users, 1, dtype=torch.double)
         early[cases.take(np.array([case])).early.user] = 1
         profile = torch.tensor(world.profiles.lookup(np.arange(users), np.full(users, view), inherit=True)).double()

@@ -7,7 +7,7 @@ from torch import nn
 
 from cassim.model.network.aggregate import sum_followees
 from cassim.model.network.batch import build_edges
-from cassim.model.network.layers import Generation
+from cassim.model.network.layers import Generation, RoleUpdate
 from cassim.model.network.losses import adopter_loss, size_loss
 
 CPU = torch.device("cpu")
@@ -41,6 +41,15 @@ def test_one_generation_against_numbers_worked_out_by_hand():
     gamma = sigmoid(exposure + 0.2 * r0 - 3)
     assert new_state[0].item() == pytest.approx(0.5 * 0.2 + (1 - 0.5 * 0.2) * 0.5 * gamma)
     assert new_state[2].item() == pytest.approx(0.125 + 0.875 * 0.5 * sigmoid(-3))
+
+
+def test_a_role_update_propagates_what_pyg_does_edge_by_edge():
+    layer, seen = RoleUpdate(4), []
+    layer.register_propagate_forward_hook(lambda _, inputs, output: seen.append((inputs[-1], output)))
+    layer(torch.randn(3, 4), torch.randn(3, 4), torch.rand(3, 1), EDGES)
+    [(arguments, fused)] = seen
+    edge_index = torch.stack([EDGES.followee, EDGES.follower]).long()
+    torch.testing.assert_close(layer.propagate(edge_index, **arguments), fused)
 
 
 def test_sparse_sum_has_the_right_gradients():

@@ -48,6 +48,7 @@ def test_paired_difference_brackets_the_mean_and_skips_undefined_pairs():
     first = second + np.append(np.tile([0.0, 2.0], 200), np.nan)
     assert metrics.paired_difference(first, second) == pytest.approx((1, 1 - 1.96 / 20, 1 + 1.96 / 20), abs=0.02)
     assert metrics.paired_difference(first[-1:], second[-1:]) is None
+    assert metrics.paired_difference(first[1:2], second[1:2]) == pytest.approx((2, 2, 2))
 
 
 def test_chance_of_a_size_reads_the_quantiles():

@@ -7,11 +7,11 @@ from worlds import simulated_setting
 
 from cassim.model.graph import build_graph
 from cassim.model.metrics import score
-from cassim.model.options import Options
-from cassim.model.published import Published
+from cassim.model.options import CasSimOptions
+from cassim.model.published import CasSim
 from cassim.model.ragged import row_of
 
-OPTIONS = Options(budget=128, epochs=10, hidden=16, layers=2, learning_rate=0.01, device="cpu")
+OPTIONS = CasSimOptions(budget=128, epochs=10, hidden=16, layers=2, learning_rate=0.01, device="cpu")
 
 
 def setting():
@@ -20,7 +20,7 @@ def setting():
 
 @cache
 def fitted(*without):
-    return setting().fit(Published(replace(OPTIONS, without=without)))
+    return setting().fit(CasSim(replace(OPTIONS, without=without)))
 
 
 def map100(forecaster, world):

@@ -1,6 +1,6 @@
+import lightgbm
 import numpy as np
 import pytest
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from cassim.model.regressors import filled, fit_ridge, fit_trees, predict_ridge, predict_trees
 
@@ -8,18 +8,27 @@ random = np.random.default_rng(0)
 FEATURES = random.normal(size=(500, 5)).astype(np.float32)
 TARGET = FEATURES[:, 0] * FEATURES[:, 1] + FEATURES[:, 2]
 FEATURES[::7, 2] = np.nan
-SETTINGS = {"max_iter": 20, "max_depth": 4, "random_state": 0}
+SETTINGS = {"num_iterations": 20, "max_depth": 4, "feature_fraction_bynode": 0.5, "seed": 3, "verbosity": -1}
 
 
-def test_boosted_trees_predict_what_scikit_learn_does():
-    expected = HistGradientBoostingRegressor(**SETTINGS).fit(filled(FEATURES), TARGET).predict(filled(FEATURES))
-    assert predict_trees(fit_trees(FEATURES, TARGET, **SETTINGS), FEATURES) == pytest.approx(expected)
+@pytest.mark.parametrize(("objective", "target"), [("regression", TARGET + 5), ("binary", TARGET > 1)])
+def test_boosted_trees_predict_what_lightgbm_does(objective, target):
+    weight = np.linspace(0.5, 1.5, len(target))
+    data = lightgbm.Dataset(filled(FEATURES), target, weight=weight)
+    expected = lightgbm.train(SETTINGS | {"objective": objective}, data).predict(filled(FEATURES), raw_score=True)
+    trees = fit_trees(FEATURES, target, weight, classify=objective == "binary", **SETTINGS)
+    assert predict_trees(trees, FEATURES) == pytest.approx(expected)
 
 
-def test_boosted_classifier_gives_scikit_learns_log_odds():
-    model = HistGradientBoostingClassifier(**SETTINGS).fit(filled(FEATURES), TARGET > 0)
-    trees = fit_trees(FEATURES, TARGET > 0, classify=True, **SETTINGS)
-    assert predict_trees(trees, FEATURES) == pytest.approx(model.decision_function(filled(FEATURES)))
+def test_trees_are_the_same_on_any_number_of_threads():
+    one, two = (fit_trees(FEATURES, TARGET, num_threads=threads, **SETTINGS) for threads in (1, 2))
+    assert all(np.array_equal(one[name], two[name]) for name in one)
+
+
+@pytest.mark.parametrize("features", [np.ones((500, 2)), FEATURES[:1], FEATURES[:3]])
+def test_trees_with_nothing_to_split_give_the_mean(features):
+    target = TARGET[: len(features)]
+    assert predict_trees(fit_trees(features, target, **SETTINGS), features) == pytest.approx(target.mean(), rel=1e-5)
 
 
 def test_classifier_of_one_class_gives_a_smoothed_rate():

@@ -8,7 +8,7 @@ import pytest
 from worlds import prepare, simulation, topic_embeddings
 
 from cassim.model.forecaster import forecaster_class
-from cassim.model.options import Options
+from cassim.model.names import options_for
 
 HOUR = timedelta(hours=1)
 
@@ -17,7 +17,7 @@ def first_test_forecast(model, shares, protocol, graph):
     simulated = simulation(300, 300)
     follows, end = simulated.follows if graph else None, simulated.shares["shared_at"].max()
     setting = prepare(simulated.posts, shares, follows, topic_embeddings(simulated), protocol, as_of=end)
-    forecaster = setting.fit(forecaster_class(model)(Options(budget=32, epochs=1, layers=1, device="cpu")))
+    forecaster = setting.fit(forecaster_class(model)(options_for(model, budget=32, epochs=1, layers=1, device="cpu")))
     case = setting.test.cases.take(np.arange(1))
     forecast = forecaster.predict(setting.known, case)
     adopters = setting.users["user_id"].gather(forecast.adopters.user).to_list()

@@ -9,7 +9,7 @@ from cassim.model.baselines import deepdiffuse, dyhgcn, forest, snidsa, topolstm
 from cassim.model.baselines.coadoption import CoAdoption
 from cassim.model.baselines.next_adopter import average_precision
 from cassim.model.forecaster import forecaster_class
-from cassim.model.options import Options
+from cassim.model.names import options_for
 
 ADOPTIONS = np.ones(12)
 CASCADES = {1000 * i: [(i % 3, 0), (3 + i % 4, 10), (7, 30), (8 + i % 2, 100)] for i in range(1, 9)}
@@ -21,8 +21,11 @@ def seeded():
     torch.manual_seed(0)
 
 
-def fit(name, world, epochs=1, hidden=4):
-    model, messages = forecaster_class(name)(Options(hidden=hidden, epochs=epochs)), np.arange(len(world.fold))
+def fit(name, world, epochs=1, hidden=8):
+    model, messages = (
+        forecaster_class(name)(options_for(name, hidden=hidden, user_width=hidden, epochs=epochs)),
+        np.arange(len(world.fold)),
+    )
     model.fit(world, messages[:-2], messages[-2:])
     return model
 
@@ -37,7 +40,7 @@ def test_no_step_sees_a_later_one(name):
 
 def test_sequences_see_no_edge_that_their_own_shares_made():
     world = tiny_world(CASCADES, [(0, 4, 1), (1030, 7, 1)])
-    model = snidsa.SNIDSA(Options(), {"vocabulary/user": np.arange(12)})
+    model = snidsa.SNIDSA(options_for("snidsa"), {"vocabulary/user": np.arange(12)})
     first, fourth = model.ask(world, cases_of(world, 0, 3))[0][2][:, 0]
     assert (first[first > 0] - 1).tolist() == [4]
     assert (fourth[fourth > 0] - 1).tolist() == [4, 7]
@@ -124,7 +127,7 @@ def test_coadoption_adds_up_the_squared_cosines_of_visible_messages():
         1000: [(0, 0), (1, 10), (7, 100)],
     }
     world = tiny_world(cascades)
-    model = CoAdoption(Options())
+    model = CoAdoption(options_for("co-adoption"))
     model.fit(world.until(900), np.arange(2), np.array([2]))
     _, user, share = model.scores(world, cases_of(world, 3))
     assert user.tolist() == [3, 2, 4, 5]

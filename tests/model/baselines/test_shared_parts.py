@@ -12,7 +12,7 @@ from cassim.model.baselines.global_graph import embed_graphs, factorise, graph_v
 from cassim.model.baselines.local_graph import early_graph, neighbours
 from cassim.model.baselines.neural import BiGRU
 from cassim.model.forecaster import forecaster_class
-from cassim.model.options import Options
+from cassim.model.names import options_for
 
 CASCADES = {1000 * i: [(i % 3, 0), (3 + i % 4, 10), (7, 30), (8 + i % 2, 100)] for i in range(1, 9)}
 TRAIN, VALIDATION = np.arange(6), np.arange(6, 8)
@@ -91,7 +91,7 @@ def test_a_refit_keeps_the_vectors_of_users_whose_rows_move():
     world = tiny_world(CASCADES | {9000: [(0, 0), (11, 5)], 9100: [(10, 0), (11, 5)]})
     world.history.cascades.user[world.history.cascades.user == 4] = 10
     world.history.cascades.user[-2] = 4
-    model = forecaster_class("forest")(Options(hidden=4, epochs=1, learning_rate=1e-9))
+    model = forecaster_class("forest")(options_for("forest", hidden=8, epochs=1, learning_rate=1e-9))
     model.fit(world.until(8900), TRAIN, VALIDATION)
     row, before = model.rows(np.array(7)), model.state["network/users.weight"]
     model.refit(world, np.arange(10))
@@ -99,22 +99,24 @@ def test_a_refit_keeps_the_vectors_of_users_whose_rows_move():
     np.testing.assert_allclose(model.state["network/users.weight"][row + 1], before[row], atol=1e-6)
 
 
-def test_options_scale_a_model_s_own_settings():
-    assert forecaster_class("casflow")(Options()).build().upper.onward.hidden_size == 128
-    model = forecaster_class("casflow")(Options(hidden=16, learning_rate=2 * Options().learning_rate))
-    assert model.build().upper.onward.hidden_size == 64
-    assert model.scaled("learning_rate", model.learning_rate) == pytest.approx(1e-3)
+def test_each_model_has_its_own_options_and_none_moves_another():
+    assert forecaster_class("casflow")(options_for("casflow")).build().upper.onward.hidden_size == 128
+    options = options_for("casflow", hidden=16, leaves=3, l2=None)
+    assert forecaster_class("casflow")(options).build().upper.onward.hidden_size == 16
+    assert (options.learning_rate, options.l2, options.batch_size) == (5e-4, 1e-8, 64)
+    assert options_for("boosted-trees", hidden=16) == options_for("boosted-trees")
+    assert options_for("deephawkes", hidden=16).user_width == 50
 
 
 @pytest.mark.parametrize("name", ["seismic", "feature-based", "deepcas", "coupledgnn", "snidsa"])
 def test_a_model_that_needs_a_graph_says_so(name):
     with pytest.raises(Unsuited, match="needs a social graph"):
-        forecaster_class(name)(Options()).fit(tiny_world(CASCADES, [(200_000, 1, 2)]), TRAIN, VALIDATION)
+        forecaster_class(name)(options_for(name)).fit(tiny_world(CASCADES, [(200_000, 1, 2)]), TRAIN, VALIDATION)
 
 
 @pytest.mark.parametrize("name", ["deephawkes", "cascn", "casflow", "tempcas", "topolstm", "dyhgcn"])
 def test_the_others_do_without_one(name):
-    world, model = tiny_world(CASCADES), forecaster_class(name)(Options(hidden=2, epochs=1))
+    world, model = tiny_world(CASCADES), forecaster_class(name)(options_for(name, hidden=4, epochs=1))
     model.fit(world, TRAIN, VALIDATION)
     assert np.isfinite(model.predict(world, cases_of(world)).size).all()
 
@@ -122,4 +124,6 @@ def test_the_others_do_without_one(name):
 def test_a_graph_that_is_too_large_is_declined(monkeypatch):
     monkeypatch.setattr(global_graph, "MAX_EDGES", 1)
     with pytest.raises(Unsuited, match="2 edges are over its limit of 1"):
-        forecaster_class("casflow")(Options()).fit(tiny_world(CASCADES, [(0, 1, 2), (0, 2, 1)]), TRAIN, VALIDATION)
+        forecaster_class("casflow")(options_for("casflow")).fit(
+            tiny_world(CASCADES, [(0, 1, 2), (0, 2, 1)]), TRAIN, VALIDATION
+        )

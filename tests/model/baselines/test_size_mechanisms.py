@@ -10,9 +10,9 @@ from tiny_world import cases_of, tiny_world
 
 from cassim.model.baselines import cascn, casflow, casseqgcn, deepcas, deephawkes, feature_based, seismic, tempcas
 from cassim.model.baselines.coupledgnn import CoupledLayer
-from cassim.model.baselines.tabular import BoostedTrees, Ridge
+from cassim.model.forecaster import forecaster_class
+from cassim.model.names import options_for
 from cassim.model.network.batch import build_edges
-from cassim.model.options import Options
 
 
 @pytest.fixture(autouse=True)
@@ -61,7 +61,7 @@ def test_deepcas_walks_along_edges_and_reads_more_walks_of_a_larger_cascade():
 
 def test_deephawkes_reads_each_path_from_the_author_and_weights_it_by_its_time():
     world = tiny_world({0: [(0, 0), (1, 15), (2, 25), (3, 55)]}, [(0, 2, 1)])
-    model = deephawkes.DeepHawkes(Options(hidden=4), {"vocabulary/user": np.arange(4)})
+    model = deephawkes.DeepHawkes(options_for("deephawkes", hidden=8, user_width=6), {"vocabulary/user": np.arange(4)})
     network, expected = model.build(), 0
     for path, time_bin in (([0], 0), ([0, 1], 1), ([0, 1, 2], 2), ([0, 3], 5)):
         state = None
@@ -73,7 +73,7 @@ def test_deephawkes_reads_each_path_from_the_author_and_weights_it_by_its_time()
 
 def test_deephawkes_cuts_a_long_chain_to_its_greatest_depth():
     world = tiny_world({0: [(u, u) for u in range(20)]}, [(0, u + 1, u) for u in range(19)], users=20)
-    model = deephawkes.DeepHawkes(Options(), {"vocabulary/user": np.arange(4)})
+    model = deephawkes.DeepHawkes(options_for("deephawkes"), {"vocabulary/user": np.arange(4)})
     _, above, level_sizes, *_ = model.inputs(world, cases_of(world))
     assert level_sizes.tolist() == [1] * 15 + [5]
     assert not above[1:].any()
@@ -127,12 +127,12 @@ def test_coupledgnn_spreads_activation_one_hop_a_layer_and_gates_influence_by_it
     assert (heard != layer(nothing, influence, nothing, edges)[1]).any(1).tolist() == [False, True, False]
 
 
-@pytest.mark.parametrize("kind", [Ridge, BoostedTrees])
-def test_the_tabular_models_learn_that_a_fresh_cascade_grows(kind):
+@pytest.mark.parametrize("name", ["ridge", "boosted-trees"])
+def test_the_tabular_models_learn_that_a_fresh_cascade_grows(name):
     stale, fresh = [(0, 0), (1, 2), (2, 4)], [(0, 0), (1, 50), (2, 58), (3, 100), (4, 200), (5, 300)]
     is_fresh = np.random.default_rng(0).random(80) < 0.5
     world = tiny_world({1000 * i: fresh if each else stale for i, each in enumerate(is_fresh)})
-    model = kind(Options())
+    model = forecaster_class(name)(options_for(name))
     model.fit(world, np.arange(60), np.arange(60, 70))
     sizes = model.predict(world, cases_of(world, *range(70, 80))).size
     np.testing.assert_allclose(sizes, np.where(is_fresh[70:], 6, 3), rtol=0.05)

@@ -6,7 +6,7 @@ import pytest
 from worlds import simulated_setting
 
 from cassim.model.naive import Naive
-from cassim.model.options import Options
+from cassim.model.options import CasSimOptions, Options, TreeOptions
 from cassim.pipeline.splits import with_role
 from cassim.pipeline.study.fitting import fit_and_score, with_older_profiles
 from cassim.pipeline.study.search import best_of, search, validation_loss
@@ -17,7 +17,7 @@ def bowl(number, options):
 
 
 def test_the_search_starts_from_the_given_options_and_keeps_to_the_papers_ranges():
-    start = Options(hidden=8, layers=2)
+    start = CasSimOptions(hidden=8, layers=2)
     trials = search(start, 12, bowl)
     assert len(trials) == 12 and trials[0].options == start
     for options, _ in trials[1:]:
@@ -27,8 +27,14 @@ def test_the_search_starts_from_the_given_options_and_keeps_to_the_papers_ranges
     assert search(start, 7, bowl) == trials[:7]
 
 
+def test_trees_are_searched_in_their_own_terms():
+    drawn = [options for options, _ in search(TreeOptions(), 8, bowl)[1:]]
+    assert all(0.01 <= options.learning_rate <= 0.3 and options.l2 >= 0.1 for options in drawn)
+    assert len({options.leaves for options in drawn}) > 1 < len({options.adopter_leaves for options in drawn})
+
+
 def test_trials_that_fail_are_never_chosen():
-    trials = search(Options(), 8, lambda number, _: 1.0 if number == 6 else math.inf)
+    trials = search(CasSimOptions(), 8, lambda number, _: 1.0 if number == 6 else math.inf)
     assert best_of(trials) is trials[6]
 
 
@@ -72,7 +78,7 @@ def test_a_trial_never_sees_a_test_message(protocol):
 def test_older_profiles_end_that_much_longer_before_each_message():
     setting = small_setting("time")
     world, cases = setting.world, setting.test.cases
-    view = with_older_profiles(world, 2).sight(cases).view
+    view = with_older_profiles(world, 2).visibility(cases).view
     limit = cases.early.posted_at - 2 * world.task.profile_window
     assert (view >= 0).all()
     assert (world.profiles.ends[view] < limit).all() and (world.profiles.ends[view + 1] >= limit).all()
