@@ -1,8 +1,8 @@
 """`cassim`: the paper's model, simulated on each case's frontier."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from cassim.model.cascades import Cases, Examples
 from cassim.model.evidence.frontier import Frontiers
 from cassim.model.forecaster import Estimate, Forecaster, rank_users
-from cassim.model.network.batch import Batch, frontier_batches
+from cassim.model.network.batch import frontier_batches
 from cassim.model.network.blocks import pick_device, side_by_side
 from cassim.model.network.losses import adopter_loss, size_loss
 from cassim.model.network.simulation import CasSimNetwork
@@ -20,11 +20,36 @@ from cassim.model.options import CasSimOptions
 from cassim.model.ragged import Array, end_to_end
 from cassim.model.world import World
 
+Batches = Iterable[tuple[Array, Frontiers, Any]]  # the cases' rows, their frontiers, and a network's input
+
 
 class Labelled(NamedTuple):
-    batch: Batch
+    batch: Any
     adopted: Tensor  # [nodes]
     size: Tensor  # [cases]
+
+
+def label(examples: Examples, batches: Batches) -> list[Labelled]:
+    labelled = []
+    for rows, frontiers, batch in batches:
+        part = examples.take(rows)
+        targets = part.outcomes.adopted(frontiers.case, frontiers.user), part.size
+        labelled.append(Labelled(batch, *(batch.early.new_tensor(target) for target in targets)))
+    return labelled
+
+
+def simulate(network: nn.Module, cases: Cases, batches: Batches) -> Estimate:
+    """By a network that gives each node's probability and each case's size."""
+
+    @torch.no_grad()
+    def run(job: tuple[Array, Frontiers, Any]) -> tuple[Array, ...]:
+        rows, frontiers, batch = job
+        probability, size = (value.cpu().numpy() for value in network(batch))
+        chosen = frontiers.is_candidate
+        return size, rows[frontiers.case[chosen]], frontiers.user[chosen], probability[chosen]
+
+    size, case, user, probability = end_to_end(side_by_side(run, batches))
+    return Estimate(np.log2(size / cases.observed), rank_users(case, user, probability, cases.n))
 
 
 class CasSim(Forecaster):
@@ -45,9 +70,9 @@ class CasSim(Forecaster):
 
     def learn(self, world: World, train: Examples, validation: Examples | None) -> None:
         options = self.options
-        order = np.random.default_rng(options.seed).permutation(train.cases.n)
-        batches = self.label(world, train.take(order))
-        held_out = self.label(world, validation) if validation else []
+        shuffled = train.take(np.random.default_rng(options.seed).permutation(train.cases.n))
+        batches = label(shuffled, frontier_batches(world, shuffled.cases, options))
+        held_out = label(validation, frontier_batches(world, validation.cases, options)) if validation else []
         hits, candidates = sum(b.adopted.sum() for b in batches), sum((1 - b.batch.early).sum() for b in batches)
         base_rate = float((hits + 1) / (candidates + 4))
 
@@ -65,14 +90,6 @@ class CasSim(Forecaster):
         train_or_refit(network, loss, batches, held_out, options, options.patience, self.state, self.checkpoints)
         self.network = network
 
-    def label(self, world: World, examples: Examples) -> Sequence[Labelled]:
-        labelled = []
-        for rows, frontiers, batch in frontier_batches(world, examples.cases, self.options):
-            part = examples.take(rows)
-            targets = part.outcomes.adopted(frontiers.case, frontiers.user), part.size
-            labelled.append(Labelled(batch, *(batch.early.new_tensor(target) for target in targets)))
-        return labelled
-
     @cached_property
     def network(self) -> CasSimNetwork:
         network = self.build_network(int(self.state["text_width"][0]))
@@ -80,15 +97,4 @@ class CasSim(Forecaster):
         return network.to(pick_device(self.options.device))
 
     def estimate(self, world: World, cases: Cases) -> Estimate:
-        network = self.network
-
-        @torch.no_grad()
-        def simulate(job: tuple[Array, Frontiers, Batch]) -> tuple[Array, ...]:
-            rows, frontiers, batch = job
-            probability, size = (value.cpu().numpy() for value in network(batch))
-            chosen = frontiers.is_candidate
-            return size, rows[frontiers.case[chosen]], frontiers.user[chosen], probability[chosen]
-
-        parts = side_by_side(simulate, frontier_batches(world, cases, self.options))
-        size, case, user, probability = end_to_end(parts)
-        return Estimate(np.log2(size / cases.observed), rank_users(case, user, probability, cases.n))
+        return simulate(self.network, cases, frontier_batches(world, cases, self.options))

@@ -23,13 +23,14 @@ from cassim.model.baselines.neural import Neural
 from cassim.model.baselines.vocabulary import UserTable
 from cassim.model.cascades import Cases, Examples
 from cassim.model.evidence.frontier import Frontiers, cut_frontiers
-from cassim.model.forecaster import Estimate, rank_users
+from cassim.model.forecaster import Estimate
 from cassim.model.network.aggregate import sum_followees
 from cassim.model.network.batch import Edges, frontier_edges
 from cassim.model.network.blocks import mlp, pick_device, sum_by_case
 from cassim.model.network.losses import adopter_loss, size_loss
 from cassim.model.options import CoupledOptions
-from cassim.model.ragged import Array, blocks, end_to_end
+from cassim.model.published import Labelled, label, simulate
+from cassim.model.ragged import Array, blocks
 from cassim.model.world import World
 
 VECTOR, LAYERS = 32, 3
@@ -111,7 +112,7 @@ class CoupledGNN(Neural):
         snapshots = embed_graphs(world, train.cases, self.part("graph"), VECTOR, self.options.seed, centralities)
         self.keep("graph", snapshots)
 
-    def training_batches(self, world: World, train: Examples, validation: Examples | None) -> list[tuple]:
+    def training_batches(self, world: World, train: Examples, validation: Examples | None) -> list[Labelled]:
         batches = self.labelled(world, train.take(np.random.default_rng(self.options.seed).permutation(train.cases.n)))
         hits = sum(float(adopted.sum()) for _, adopted, _ in batches)
         candidates = sum(float((1 - nodes.early).sum()) for nodes, _, _ in batches)
@@ -143,26 +144,14 @@ class CoupledGNN(Neural):
             columns = self.tensors(influence, self.rows(user), ~frontiers.is_candidate, case, part.observed * 1.0)
             yield rows, frontiers, Nodes(frontier_edges(frontiers, pick_device(self.options.device)), *columns)
 
-    def labelled(self, world: World, examples: Examples) -> list[tuple]:
-        labelled = []
-        for rows, frontiers, nodes in self.batches(world, examples.cases):
-            part = examples.take(rows)
-            targets = self.tensors(part.outcomes.adopted(frontiers.case, frontiers.user), part.size * 1.0)
-            labelled.append((nodes, *targets))
-        return labelled
+    def labelled(self, world: World, examples: Examples) -> list[Labelled]:
+        return label(examples, self.batches(world, examples.cases))
 
-    def loss(self, network: Coupled, batch: tuple[Nodes, Tensor, Tensor]) -> Tensor:
+    def loss(self, network: Coupled, batch: Labelled) -> Tensor:
         nodes, adopted, truth = batch
         probability, size = network(nodes)
         adopters = adopter_loss(probability, adopted, 1 - nodes.early, float(self.state["base_rate"][0]))
         return size_loss(size, truth, self.options.size_loss) + 0.5 * adopters
 
-    @torch.no_grad()
     def estimate(self, world: World, cases: Cases) -> Estimate:
-        size, found = np.empty(cases.n), []
-        for rows, frontiers, nodes in self.batches(world, cases):
-            probability, size[rows] = (value.cpu().numpy() for value in self.network(nodes))
-            chosen = frontiers.is_candidate
-            found.append((rows[frontiers.case[chosen]], frontiers.user[chosen], probability[chosen]))
-        case, user, probability = end_to_end(found)
-        return Estimate(np.log2(size / cases.observed), rank_users(case, user, probability, cases.n))
+        return simulate(self.network, cases, self.batches(world, cases))

@@ -146,8 +146,8 @@ def draw_samples(
     for i in range(len(population)):
         row[population[i]] = i
     adopted_after = np.full(users, FOREVER)
-    user_rows, message_rows, labels, active = [], [], [], [np.int32(0)][:0]
-    ptr = [0]
+    user_rows, message_rows, active = [np.int32(0)][:0], [np.int32(0)][:0], [np.int32(0)][:0]  # empty, and typed
+    labels, ptr = [np.float32(0)][:0], [0]
     for message in messages:
         posted_at, first = cascades.posted_at[message], cascades.ptr[message]
         last = stop_at(delay, first, cascades.ptr[message + 1], snapshot.end - posted_at)
