@@ -38,7 +38,7 @@ def upgrade_options(model: str, stored: dict[str, Any]) -> tuple[dict[str, Any],
     """
     options, changed = stored | dict.fromkeys(FORMAT_1["defaults"]), {}
     for name, (setting, own) in FORMAT_1["scaled"].get(model, {}).items():
-        value = own * stored[setting] / FORMAT_1["defaults"][setting]
+        value = own * (stored[setting] / FORMAT_1["defaults"][setting])
         options[name] = {"hidden": max(2, round(value)), "batch_size": round(value)}.get(setting, value)
         if stored[setting] != FORMAT_1["defaults"][setting]:
             changed[name] = options[name]

@@ -34,7 +34,17 @@ from cassim.pipeline.settings import Settings
 from cassim.pipeline.splits import with_role
 from cassim.pipeline.text.embed import encoder_identity
 
-LIBRARIES = ("cassim", "numba", "numpy", "polars", "scikit-learn", "torch", "torch-geometric", "transformers")
+LIBRARIES = (
+    "cassim",
+    "lightgbm",
+    "numba",
+    "numpy",
+    "polars",
+    "scikit-learn",
+    "torch",
+    "torch-geometric",
+    "transformers",
+)
 
 
 def release(

@@ -101,10 +101,11 @@ def test_an_interrupted_benchmark_repeats_only_its_step(data, tmp_path, fits, mo
 
     folder = tmp_path / "results" / "time_1x" / "ridge"
     losses = [store.read(folder / f"trial_{number}.parquet")["msle"].mean() for number in (0, 1)]
-    chosen = table(tmp_path, "search").row(by_predicate=(pl.col("model") == "ridge") & (pl.col("window") == "1h"))
-    assert chosen[-1] == min(losses) < max(losses)
+    [chosen] = table(tmp_path, "search").filter(model="ridge", window="1h").to_dicts()
+    assert chosen["best loss"] == min(losses) < max(losses)
+    assert (chosen.get("l2") is None) == (losses[0] < losses[1])  # the first trial leaves the penalty to the model
     runs = pl.read_parquet(tmp_path / "runs.parquet").filter(model="ridge", window="1h")
-    assert runs.select("seed", "learning_rate", "l2", "hidden").rows() == [(seed, *chosen[4:7]) for seed in (0, 1)]
+    assert runs.select("seed", "l2", "hidden").rows() == [(seed, chosen.get("l2"), None) for seed in (0, 1)]
 
     before = contents(tmp_path / "tables")
     benchmark(data, tmp_path, flags)

@@ -54,7 +54,7 @@ def test_deepcas_walks_along_edges_and_reads_more_walks_of_a_larger_cascade():
     walks = deepcas.random_walks(leads_to, np.random.default_rng(0).random((4000, 4)))
     assert set(map(tuple, walks)) == {(0, 1, 3, -1), (0, 2, -1, -1), (1, 3, -1, -1), (2, -1, -1, -1), (3, -1, -1, -1)}
     assert (walks[:, 0] == 0).mean() == pytest.approx(2.01 / 3.04, abs=0.03)
-    small, large = deepcas.WalkReader(4, 0).walk_weights(torch.tensor([5.0, 500.0]))
+    small, large = deepcas.WalkReader(4).walk_weights(torch.tensor([5.0, 500.0]))
     assert small[0] > large[0]
     assert small[-1] < large[-1]
 

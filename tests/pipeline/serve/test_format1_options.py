@@ -9,7 +9,7 @@ DEFAULTS = {"hidden": 32, "learning_rate": 0.003, "l2": 1e-5, "batch_size": 32}
 @pytest.mark.parametrize("model", ["cassim-plus", "cassim", "ridge", "boosted-trees", "casflow", "deephawkes"])
 def test_the_old_defaults_become_the_models_own(model):
     options, changed = upgrade_options(model, DEFAULTS)
-    assert vars(options_for(model, **options)) == pytest.approx(vars(options_for(model))) and not changed
+    assert options_for(model, **options) == options_for(model) and not changed
 
 
 @pytest.mark.parametrize(

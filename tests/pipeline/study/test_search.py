@@ -69,7 +69,8 @@ def test_a_trial_never_sees_a_test_message(protocol):
     test, trial, final = set(with_role(splits, "test")), Spy(Options()), Spy(Options())
     _, scores = fit_and_score(trial, setting.world, splits, plan, "validation")
     assert trial.seen and not trial.seen & test
-    assert scores["message_id"].equals(splits.filter("scored", role="validation")["message_id"])
+    finished = pl.Series(setting.known.windows(np.arange(len(splits))) == setting.known.task.horizon)
+    assert scores["message_id"].equals(splits.filter("scored", finished, role="validation")["message_id"])
     _, scores = fit_and_score(final, setting.world, splits, plan, "test")
     assert final.seen & test
     assert scores["message_id"].equals(splits.filter("scored", role="test")["message_id"])
