@@ -111,7 +111,7 @@ def test_an_interrupted_benchmark_repeats_only_its_step(data, tmp_path, fits, mo
     benchmark(data, tmp_path, flags)
     assert len(fits) == 12 and contents(tmp_path / "tables") == before
     benchmark(data, tmp_path, f"{ONE_FIT} --models naive --budget 16")
-    assert len(fits) == 17
+    assert len(fits) == 13
 
 
 def test_what_cannot_run_is_skipped_with_its_reason(data, tmp_path, fits, monkeypatch):
