@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from cassim.assets.build import build_definitions
     from cassim.assets.forgetting import forget
     from cassim.assets.launch import Run, run
-    from cassim.pipeline.frames import Frames
-    from cassim.pipeline.privacy.pseudonyms import pseudonyms
-    from cassim.pipeline.serve.predictor import Forecasts, Predictor, predict
+    from cassim.pipeline.ingest.frames import Frames
+    from cassim.pipeline.ingest.privacy.pseudonyms import pseudonyms
+    from cassim.pipeline.serving.predictor import Forecasts, Predictor, predict
 
 # By default an OpenMP thread spins for milliseconds while it waits, which makes training tens of times slower as soon
 # as another program wants a core. This only takes effect if PyTorch has not been imported yet.

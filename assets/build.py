@@ -8,14 +8,14 @@ from dagster import Definitions, in_process_executor
 
 from cassim.assets.checks import asset_checks
 from cassim.assets.host_inputs import HostAsset, host_keys, host_tables_asset, host_tables_sensor
+from cassim.assets.namespace import Namespace
 from cassim.assets.resource import settings_resource
 from cassim.assets.schedule import retraining_schedule
-from cassim.assets.scope import Scope
 from cassim.assets.sensors import data_sensor, live_sensor
 from cassim.assets.stage_assets import stage_asset
 from cassim.model.errors import CassimError
-from cassim.pipeline.frames import reading_frames
-from cassim.pipeline.run.stages import STAGES
+from cassim.pipeline.ingest.frames import reading_frames
+from cassim.pipeline.runner.stages import STAGES
 from cassim.pipeline.settings import Settings, gather
 
 
@@ -32,38 +32,41 @@ def build_definitions(
     `inputs` names the host's assets for `posts`, `shares` and `follows`, in place of `data`. `settings` are those of
     `cassim run`.
     """
-    scope = Scope(tuple(key_prefix.split("/") if isinstance(key_prefix, str) else key_prefix))
+    namespace = Namespace(tuple(key_prefix.split("/") if isinstance(key_prefix, str) else key_prefix))
     gathered = gather(Settings, config, out=out, **settings)
     if inputs is None:
-        return assemble(gathered, scope)
+        return assemble(gathered, namespace)
     if settings.get("data"):
         raise CassimError("Give data or inputs, not both.")
-    return assemble(reading_frames(gathered), scope, inputs)
+    return assemble(reading_frames(gathered), namespace, inputs)
 
 
 def standalone(settings: Settings, continues_served: bool = False) -> Definitions:
     """On its own the pipeline runs in one process, since a process for each step would import PyTorch each time."""
-    definitions = assemble(settings, Scope(), continues_served=continues_served)
+    definitions = assemble(settings, Namespace(), continues_served=continues_served)
     return Definitions.merge(definitions, Definitions(executor=in_process_executor))
 
 
 def assemble(
-    settings: Settings, scope: Scope, inputs: Mapping[str, HostAsset] | None = None, continues_served: bool = False
+    settings: Settings,
+    namespace: Namespace,
+    inputs: Mapping[str, HostAsset] | None = None,
+    continues_served: bool = False,
 ) -> Definitions:
     keys = None if inputs is None else host_keys(inputs)
-    copying = [host_tables_asset(scope, keys)] if keys else []
+    copying = [host_tables_asset(namespace, keys)] if keys else []
     first, *later = STAGES
     return Definitions(
         assets=[
             *copying,
-            stage_asset(first, scope, after=[asset.key for asset in copying]),
-            *(stage_asset(stage, scope) for stage in later),
+            stage_asset(first, namespace, after=[asset.key for asset in copying]),
+            *(stage_asset(stage, namespace) for stage in later),
         ],
-        asset_checks=asset_checks(scope),
-        schedules=[retraining_schedule(settings, scope)],
+        asset_checks=asset_checks(namespace),
+        schedules=[retraining_schedule(settings, namespace)],
         sensors=[
-            host_tables_sensor(settings, scope, keys) if keys else data_sensor(settings, scope),
-            live_sensor(settings, scope),
+            host_tables_sensor(settings, namespace, keys) if keys else data_sensor(settings, namespace),
+            live_sensor(settings, namespace),
         ],
-        resources={scope.resource: settings_resource(scope.resource, settings, continues_served)},
+        resources={namespace.resource: settings_resource(namespace.resource, settings, continues_served)},
     )

@@ -11,13 +11,13 @@ from dagster import (
     asset_check,
 )
 
+from cassim.assets.namespace import Namespace
 from cassim.assets.resource import plain_failures
-from cassim.assets.scope import Scope
 from cassim.pipeline.durations import format_duration
-from cassim.pipeline.run.runner import Runner
-from cassim.pipeline.serve import health
-from cassim.pipeline.serve.gates import quality_verdict
-from cassim.pipeline.serve.versions import served_version
+from cassim.pipeline.runner.runner import Runner
+from cassim.pipeline.serving import health
+from cassim.pipeline.serving.promotion import quality_verdict
+from cassim.pipeline.serving.served import served_version
 
 WARN, ERROR = AssetCheckSeverity.WARN, AssetCheckSeverity.ERROR
 
@@ -68,20 +68,20 @@ def profile_staleness(runner: Runner) -> AssetCheckResult:
     )
 
 
-def asset_checks(scope: Scope) -> list[AssetChecksDefinition]:
+def asset_checks(namespace: Namespace) -> list[AssetChecksDefinition]:
     """They only report: the `served_model` stage enforces the gates, so that these hold without the checks too."""
 
     def define(check: Callable[[Runner], AssetCheckResult], table: str, *also: str) -> AssetChecksDefinition:
         @asset_check(
-            asset=scope.key(table),
+            asset=namespace.key(table),
             name=check.__name__,
             description=check.__doc__,
-            additional_deps=list(map(scope.key, also)),
-            required_resource_keys={scope.resource},
+            additional_deps=list(map(namespace.key, also)),
+            required_resource_keys={namespace.resource},
         )
         def evaluate(context: AssetCheckExecutionContext) -> AssetCheckResult:
             with plain_failures():
-                result = check(scope.runner(context))
+                result = check(namespace.runner(context))
             if not result.passed:
                 context.log.warning(result.description)
             return result

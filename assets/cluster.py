@@ -23,16 +23,16 @@ from dagster import (
     resource,
 )
 
+from cassim.assets.benchmark import training_assets
 from cassim.assets.logs import NO_TELEMETRY, QUIET
 from cassim.assets.resource import plain_failures
-from cassim.assets.study import training_assets
 from cassim.model.errors import CassimError
 from cassim.model.progress import log
-from cassim.model.remote import locate
-from cassim.pipeline.run.runner import Runner
+from cassim.pipeline.benchmark.settings import BenchmarkSettings
+from cassim.pipeline.benchmark.steps import Benchmark
+from cassim.pipeline.runner.runner import Runner
 from cassim.pipeline.settings import Settings
-from cassim.pipeline.study.settings import StudySettings
-from cassim.pipeline.study.steps import Study
+from cassim.pipeline.storage.remote import locate
 from cassim.pipeline.text.embed import count_uncached, embed, part_of_texts
 
 try:
@@ -56,7 +56,7 @@ def embed_on_cluster(runner: Runner, address: str) -> None:
         fan_out(address, embedding_job, settings, str(runner.home.absolute()), parts)
 
 
-def train_on_cluster(settings: StudySettings, address: str) -> None:
+def train_on_cluster(settings: BenchmarkSettings, address: str) -> None:
     log.info("Training on the cluster; its dashboard shows the steps.")
     fan_out(address, training_job, settings.absolute().model_dump())
 
@@ -81,10 +81,12 @@ def embedding_job(name: str, settings: dict[str, Any], home: str, parts: int) ->
 
 
 def training_job(name: str, values: dict[str, Any]) -> JobDefinition:
-    settings = StudySettings(**values)
-    unlocked = resource(lambda _: Study(settings))  # whoever launched the job holds the folder's lock
+    settings = BenchmarkSettings(**values)
+    unlocked = resource(lambda _: Benchmark(settings))  # whoever launched the job holds the folder's lock
     trainings = define_asset_job(name, executor_def=dask_executor)
-    return Definitions(training_assets(settings), jobs=[trainings], resources={"study": unlocked}).resolve_job_def(name)
+    return Definitions(training_assets(settings), jobs=[trainings], resources={"benchmark": unlocked}).resolve_job_def(
+        name
+    )
 
 
 def count_workers(address: str) -> int:

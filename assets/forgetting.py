@@ -6,13 +6,13 @@ from contextlib import closing, nullcontext
 from pathlib import Path
 
 from cassim.model.errors import CassimError
-from cassim.model.remote import locate
-from cassim.pipeline.privacy.forget import Forgetting, forget_in_folder
-from cassim.pipeline.privacy.forgotten import Removal
-from cassim.pipeline.privacy.ids import as_ids
-from cassim.pipeline.read.paths import MARKER
-from cassim.pipeline.run import store
-from cassim.pipeline.run.folder import exclusively
+from cassim.pipeline.ingest.privacy.forgotten import Removal
+from cassim.pipeline.ingest.privacy.ids import as_ids
+from cassim.pipeline.runner.claim import exclusively
+from cassim.pipeline.serving.forgetting.forget import Forgetting, forget_in_folder
+from cassim.pipeline.storage import store
+from cassim.pipeline.storage.folder import MARKER
+from cassim.pipeline.storage.remote import locate
 
 Ids = Iterable[object] | str | int
 

@@ -20,13 +20,13 @@ from dagster import (
     sensor,
 )
 
+from cassim.assets.namespace import Namespace
 from cassim.assets.resource import plain_failures
-from cassim.assets.scope import Scope
 from cassim.assets.sensors import ingestion_job
 from cassim.model.errors import CassimError
-from cassim.pipeline.frames import Frames
-from cassim.pipeline.run.runner import digest
-from cassim.pipeline.serve.retraining import continue_served
+from cassim.pipeline.ingest.frames import Frames
+from cassim.pipeline.runner.retraining import continue_served
+from cassim.pipeline.runner.runner import digest
 from cassim.pipeline.settings import Settings
 
 HOST_TABLES = "host_tables"
@@ -45,18 +45,18 @@ def key_of(given: HostAsset) -> AssetKey:
     return AssetKey.from_user_string(given) if isinstance(given, str) else AssetKey.from_coercible(given)
 
 
-def host_tables_asset(scope: Scope, keys: dict[str, AssetKey]) -> AssetsDefinition:
+def host_tables_asset(namespace: Namespace, keys: dict[str, AssetKey]) -> AssetsDefinition:
     @asset(
-        key=scope.key(HOST_TABLES),
+        key=namespace.key(HOST_TABLES),
         ins={table: AssetIn(key) for table, key in keys.items()},
         description="A copy of the input tables, as their own IO managers load them.",
-        group_name=scope.name("input"),
-        required_resource_keys={scope.resource},
+        group_name=namespace.name("input"),
+        required_resource_keys={namespace.resource},
     )
     def copy_tables(context: AssetExecutionContext, **tables: Any) -> MaterializeResult:
         with plain_failures():
             frames = {table: as_polars(value, keys[table]) for table, value in tables.items()}
-            scope.runner(context).take_frames(Frames(**frames))
+            namespace.runner(context).take_frames(Frames(**frames))
         return MaterializeResult()
 
     return copy_tables
@@ -73,10 +73,10 @@ def as_polars(value: Any, key: AssetKey) -> Any:
     return pl.DataFrame(value)
 
 
-def host_tables_sensor(settings: Settings, scope: Scope, keys: dict[str, AssetKey]) -> SensorDefinition:
-    job = ingestion_job(scope, HOST_TABLES)
+def host_tables_sensor(settings: Settings, namespace: Namespace, keys: dict[str, AssetKey]) -> SensorDefinition:
+    job = ingestion_job(namespace, HOST_TABLES)
 
-    @sensor(name=scope.name("new_data"), job=job, default_status=DefaultSensorStatus.RUNNING)
+    @sensor(name=namespace.name("new_data"), job=job, default_status=DefaultSensorStatus.RUNNING)
     def new_data(context: SensorEvaluationContext) -> RunRequest | SkipReason:
         """Ingests the input tables when one has been materialized, and embeds the texts that are new."""
         latest = context.instance.get_latest_materialization_events(list(keys.values()))
@@ -84,7 +84,7 @@ def host_tables_sensor(settings: Settings, scope: Scope, keys: dict[str, AssetKe
         if not times or digest(times) == context.cursor:
             return SkipReason("No input table has been materialized since the last ingestion.")
         with plain_failures():
-            request = RunRequest(digest(times), scope.run_config(continue_served(settings)))
+            request = RunRequest(digest(times), namespace.run_config(continue_served(settings)))
         context.update_cursor(digest(times))
         return request
 

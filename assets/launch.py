@@ -13,11 +13,11 @@ from cassim.assets.build import standalone
 from cassim.assets.logs import NO_TELEMETRY, QUIET
 from cassim.model.errors import CassimError
 from cassim.model.progress import log
-from cassim.model.remote import locate
-from cassim.pipeline.frames import Data, Frames, reading_frames
-from cassim.pipeline.run import store
-from cassim.pipeline.run.runner import Runner
+from cassim.pipeline.ingest.frames import Data, Frames, reading_frames
+from cassim.pipeline.runner.runner import Runner
 from cassim.pipeline.settings import Settings, gather
+from cassim.pipeline.storage import store
+from cassim.pipeline.storage.remote import locate
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from dagster import MetadataValue, TableColumn, TableRecord, TableSchema
 from cassim.assets.resource import plain_failures
 from cassim.pipeline.report.drawing import Figures
 from cassim.pipeline.report.pages import image_url
-from cassim.pipeline.run.runner import Runner
-from cassim.pipeline.run.stages import PRODUCER
+from cassim.pipeline.runner.runner import Runner
+from cassim.pipeline.runner.stages import PRODUCER
 
 PREVIEW_ROWS, PREVIEW_CHARACTERS = 5, 120
 # For each asset with pictures: the asset that draws them, and their names.

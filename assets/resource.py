@@ -12,10 +12,10 @@ from dagster import (
 from pydantic import Field, create_model
 
 from cassim.model.errors import CassimError
-from cassim.model.remote import storage_errors
-from cassim.pipeline.run.runner import Runner
-from cassim.pipeline.serve.retraining import NothingNew, continue_served, plan_retraining
+from cassim.pipeline.runner.retraining import NothingNew, continue_served, plan_retraining
+from cassim.pipeline.runner.runner import Runner
 from cassim.pipeline.settings import Settings, check
+from cassim.pipeline.storage.remote import storage_errors
 
 RETRAINING_TAG = "cassim/retraining"
 HIDDEN_TAG = ".dagster/"  # the UI shows no tag that begins so

@@ -10,19 +10,19 @@ from dagster import (
     schedule,
 )
 
+from cassim.assets.namespace import Namespace
 from cassim.assets.resource import RETRAINING_TAG, plain_failures
-from cassim.assets.scope import Scope
-from cassim.pipeline.run.stages import PRODUCER
-from cassim.pipeline.serve.retraining import NO_DATA, NothingNew, continue_served, plan_retraining
+from cassim.pipeline.runner.retraining import NO_DATA, NothingNew, continue_served, plan_retraining
+from cassim.pipeline.runner.stages import PRODUCER
 from cassim.pipeline.settings import Settings
 
 
-def retraining_schedule(settings: Settings, scope: Scope) -> ScheduleDefinition:
-    tags = scope.queue("assets") | {RETRAINING_TAG: "true"}
+def retraining_schedule(settings: Settings, namespace: Namespace) -> ScheduleDefinition:
+    tags = namespace.queue("assets") | {RETRAINING_TAG: "true"}
 
     @schedule(
-        name=scope.name("quarterly_retraining"),
-        job=define_asset_job(scope.name("retrain"), scope.assets(*PRODUCER), run_tags=tags),
+        name=namespace.name("quarterly_retraining"),
+        job=define_asset_job(namespace.name("retrain"), namespace.assets(*PRODUCER), run_tags=tags),
         cron_schedule="0 0 1 1,4,7,10 *",
         execution_timezone="UTC",
         default_status=DefaultScheduleStatus.RUNNING,
@@ -34,7 +34,7 @@ def retraining_schedule(settings: Settings, scope: Scope) -> ScheduleDefinition:
             if continue_served(now).data is None and not settings.allow_simulated:
                 return SkipReason(NO_DATA)
             try:
-                return RunRequest(run_config=scope.run_config(plan_retraining(now)))
+                return RunRequest(run_config=namespace.run_config(plan_retraining(now)))
             except NothingNew as reason:
                 return SkipReason(str(reason))
 

@@ -25,26 +25,26 @@ from dagster import (
 
 from cassim.assets.checks import profile_staleness
 from cassim.assets.logs import forwarding_logs
+from cassim.assets.namespace import Namespace
 from cassim.assets.resource import plain_failures
-from cassim.assets.scope import Scope
 from cassim.model.errors import CassimError
-from cassim.model.files import file_states
-from cassim.model.remote import locate
 from cassim.pipeline.durations import parse_duration
-from cassim.pipeline.read.paths import source_files
-from cassim.pipeline.run.runner import digest
-from cassim.pipeline.run.stages import PRODUCER
-from cassim.pipeline.serve.drops import UNFINISHED, forecast_drop, list_drops
-from cassim.pipeline.serve.retraining import NO_DATA, continue_served
-from cassim.pipeline.serve.versions import served_version
+from cassim.pipeline.ingest.readers.paths import source_files
+from cassim.pipeline.runner.retraining import NO_DATA, continue_served
+from cassim.pipeline.runner.runner import digest
+from cassim.pipeline.runner.stages import PRODUCER
+from cassim.pipeline.serving.live_files import UNFINISHED, forecast_batch, list_batches
+from cassim.pipeline.serving.served import served_version
 from cassim.pipeline.settings import Settings
+from cassim.pipeline.storage.files import file_states
+from cassim.pipeline.storage.remote import locate
 
 
-def ingestion_job(scope: Scope, *first: str) -> Any:
+def ingestion_job(namespace: Namespace, *first: str) -> Any:
     inputs = (table for table, stage in PRODUCER.items() if stage.group == "input")
-    staleness = AssetSelection.checks(AssetCheckKey(scope.key("served_model"), profile_staleness.__name__))
-    selection = scope.assets(*first, *inputs, "embeddings") | staleness
-    return define_asset_job(scope.name("ingest_and_embed"), selection, run_tags=scope.queue("assets"))
+    staleness = AssetSelection.checks(AssetCheckKey(namespace.key("served_model"), profile_staleness.__name__))
+    selection = namespace.assets(*first, *inputs, "embeddings") | staleness
+    return define_asset_job(namespace.name("ingest_and_embed"), selection, run_tags=namespace.queue("assets"))
 
 
 def newly_settled(context: SensorEvaluationContext, watched: dict[str, list[Path]], settle: str) -> dict[str, str]:
@@ -69,8 +69,8 @@ def newly_settled(context: SensorEvaluationContext, watched: dict[str, list[Path
     return settled
 
 
-def data_sensor(settings: Settings, scope: Scope) -> SensorDefinition:
-    @sensor(name=scope.name("new_data"), job=ingestion_job(scope), default_status=DefaultSensorStatus.RUNNING)
+def data_sensor(settings: Settings, namespace: Namespace) -> SensorDefinition:
+    @sensor(name=namespace.name("new_data"), job=ingestion_job(namespace), default_status=DefaultSensorStatus.RUNNING)
     def new_data(context: SensorEvaluationContext) -> RunRequest | SkipReason:
         """Ingests the data when its files change, and embeds the texts that are new."""
         with plain_failures():
@@ -80,7 +80,7 @@ def data_sensor(settings: Settings, scope: Scope) -> SensorDefinition:
         settled = newly_settled(context, {"data": [locate(current.data)] if current.data else []}, current.settle)
         if not settled:
             return SkipReason(f"{current.data or 'The simulated data'} has no new files that are wholly written.")
-        return RunRequest(settled["data"], scope.run_config(current))
+        return RunRequest(settled["data"], namespace.run_config(current))
 
     return new_data
 
@@ -91,16 +91,20 @@ def watching(given: Settings) -> Settings:
     return given.model_copy(update={name: getattr(current, name) for name in ("live", "age", "settle")})
 
 
-def forecast_job(settings: Settings, scope: Scope) -> JobDefinition:
+def forecast_job(settings: Settings, namespace: Namespace) -> JobDefinition:
     """Not an asset, so that it needs no lock on the output folder, and runs during a retraining too."""
 
-    @op(name=scope.name("forecast"), config_schema={"drop": str})
+    @op(name=namespace.name("forecast"), config_schema={"drop": str})
     def forecast(context: OpExecutionContext) -> None:
         with plain_failures(), forwarding_logs(context.log):
-            folder = forecast_drop(watching(settings), context.op_config["drop"])
+            folder = forecast_batch(watching(settings), context.op_config["drop"])
             context.log.info(f"The forecasts are in {folder}")
 
-    @job(name=scope.name("forecast_live_file"), executor_def=in_process_executor, run_tags=scope.queue("forecasts"))
+    @job(
+        name=namespace.name("forecast_live_file"),
+        executor_def=in_process_executor,
+        run_tags=namespace.queue("forecasts"),
+    )
     def forecast_live_file() -> None:
         """Forecasts one file or subfolder of the live folder with the served version."""
         forecast()
@@ -108,8 +112,12 @@ def forecast_job(settings: Settings, scope: Scope) -> JobDefinition:
     return forecast_live_file
 
 
-def live_sensor(given: Settings, scope: Scope) -> SensorDefinition:
-    @sensor(name=scope.name("live_files"), job=forecast_job(given, scope), default_status=DefaultSensorStatus.RUNNING)
+def live_sensor(given: Settings, namespace: Namespace) -> SensorDefinition:
+    @sensor(
+        name=namespace.name("live_files"),
+        job=forecast_job(given, namespace),
+        default_status=DefaultSensorStatus.RUNNING,
+    )
     def live_files(context: SensorEvaluationContext) -> list[RunRequest] | SkipReason:
         """Forecasts each file or subfolder that is dropped in the live folder."""
         with plain_failures():
@@ -117,14 +125,14 @@ def live_sensor(given: Settings, scope: Scope) -> SensorDefinition:
             if settings.live is None:
                 return SkipReason("No live folder is set: give --live or CASSIM_LIVE.")
             out = locate(settings.out)
-            served, drops = served_version(out), list_drops(locate(settings.live), out)
+            served, batches = served_version(out), list_batches(locate(settings.live), out)
         if served is None:
             return SkipReason("No version is served yet.")
         if served.manifest["metrics"]["simulated"] and not settings.allow_simulated:
             return SkipReason(f"{served.name} was trained on simulated data: set allow_simulated to forecast with it.")
         requests = [
-            RunRequest(key, {"ops": {scope.name("forecast"): {"config": {"drop": name}}}})
-            for name, key in newly_settled(context, drops, settings.settle).items()
+            RunRequest(key, {"ops": {namespace.name("forecast"): {"config": {"drop": name}}}})
+            for name, key in newly_settled(context, batches, settings.settle).items()
         ]
         return requests or SkipReason(f"{settings.live} has no new files that are wholly written.")
 

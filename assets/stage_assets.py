@@ -14,20 +14,20 @@ from dagster import (
 
 from cassim.assets.logs import forwarding_logs
 from cassim.assets.metadata import describe
+from cassim.assets.namespace import Namespace
 from cassim.assets.resource import plain_failures
-from cassim.assets.scope import Scope
-from cassim.pipeline.run.stage import Stage
-from cassim.pipeline.run.stages import STAGES
-from cassim.pipeline.serve.retraining import NothingNew
+from cassim.pipeline.runner.retraining import NothingNew
+from cassim.pipeline.runner.stage import Stage
+from cassim.pipeline.runner.stages import STAGES
 
 
-def stage_asset(stage: Stage, scope: Scope, after: Sequence[AssetKey] = ()) -> AssetsDefinition:
+def stage_asset(stage: Stage, namespace: Namespace, after: Sequence[AssetKey] = ()) -> AssetsDefinition:
     specs = [
         AssetSpec(
-            scope.key(table),
-            deps=[*map(scope.key, stage.inputs), *after],
+            namespace.key(table),
+            deps=[*map(namespace.key, stage.inputs), *after],
             description=stage.files[file],
-            group_name=scope.name(stage.group),
+            group_name=namespace.name(stage.group),
             kinds={file.rpartition(".")[2]},
             skippable=True,
         )
@@ -38,14 +38,14 @@ def stage_asset(stage: Stage, scope: Scope, after: Sequence[AssetKey] = ()) -> A
     order = {"dagster/priority": str(-STAGES.index(stage))}
 
     @multi_asset(
-        name=scope.name(stage.name),
+        name=namespace.name(stage.name),
         specs=specs,
-        required_resource_keys={scope.resource},
+        required_resource_keys={namespace.resource},
         can_subset=True,
         op_tags=order,
     )
     def materialize(context: AssetExecutionContext) -> Iterator[MaterializeResult]:
-        runner = scope.runner(context)
+        runner = namespace.runner(context)
         if isinstance(runner, NothingNew):
             context.log.info(str(runner))
             return

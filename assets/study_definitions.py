@@ -2,8 +2,8 @@
 
 import os
 
-from cassim.assets.study import study_definitions
+from cassim.assets.benchmark import benchmark_definitions
+from cassim.pipeline.benchmark.settings import BenchmarkSettings
 from cassim.pipeline.settings import gather
-from cassim.pipeline.study.settings import StudySettings
 
-defs = study_definitions(gather(StudySettings, os.environ.get("CASSIM_STUDY_CONFIG")))
+defs = benchmark_definitions(gather(BenchmarkSettings, os.environ.get("CASSIM_STUDY_CONFIG")))

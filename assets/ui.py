@@ -12,15 +12,15 @@ from pathlib import Path
 from dagster import AssetMaterialization, DagsterInstance, DagsterRunStatus, MetadataValue, RunsFilter
 from filelock import FileLock, Timeout
 
-from cassim.assets.scope import QUEUE_TAG
+from cassim.assets.namespace import QUEUE_TAG
 from cassim.model.errors import CassimError
-from cassim.model.files import replacing
 from cassim.model.progress import log
-from cassim.model.remote import is_remote
-from cassim.pipeline.run.runner import Runner
-from cassim.pipeline.serve.retraining import continue_served
-from cassim.pipeline.serve.versions import describe_served
+from cassim.pipeline.runner.retraining import continue_served
+from cassim.pipeline.runner.runner import Runner
+from cassim.pipeline.serving.served import describe_served
 from cassim.pipeline.settings import Settings
+from cassim.pipeline.storage.files import replacing
+from cassim.pipeline.storage.remote import is_remote
 
 HOST = "127.0.0.1"
 PATIENCE_SECONDS = 20  # for Dagster to stop by itself

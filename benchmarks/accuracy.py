@@ -15,10 +15,10 @@ import numpy as np
 import polars as pl
 
 from cassim import Predictor
-from cassim.model import metrics
-from cassim.model.forecaster import forecaster_class, rank_users
-from cassim.model.names import options_for
-from cassim.pipeline.splits import with_role
+from cassim.model.forecasters import metrics
+from cassim.model.forecasters.base import forecaster_class, rank_users
+from cassim.model.forecasters.registry import options_for
+from cassim.pipeline.training.splits import with_role
 
 CASSIM = str(Path(sys.executable).with_name("cassim"))
 FIGURES = ("msle", "map100", "recall100", "frontier_recall", "coverage80", "interval_score")

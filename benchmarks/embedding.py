@@ -14,8 +14,8 @@ import torch
 import transformers
 
 from benchmarks.measure import measure, show
-from cassim.model.encoder import Encoder
-from cassim.model.recipe import PLAIN_TOKENS
+from cassim.pipeline.text.encoder import Encoder
+from cassim.pipeline.text.recipe import PLAIN_TOKENS
 
 
 def timed(label: str, function: Callable[[], np.ndarray], count: int) -> np.ndarray:

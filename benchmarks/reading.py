@@ -16,10 +16,10 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.measure import measure, show
-from cassim.pipeline.ingest import ingest
-from cassim.pipeline.read.detect import read_files
-from cassim.pipeline.read.found import Found
-from cassim.pipeline.read.options import Options
+from cassim.pipeline.ingest.readers.detect import read_files
+from cassim.pipeline.ingest.readers.options import ReadOptions
+from cassim.pipeline.ingest.readers.parsed import Parsed
+from cassim.pipeline.ingest.reading import ingest
 
 START = 1_600_000_000
 WORDS = [f"word{number}" for number in range(5000)]
@@ -163,14 +163,14 @@ def plain_loop(path: Path, fields: Callable[[dict], Iterator[tuple]]) -> list[tu
 
 def read_only(path: Path) -> None:
     """What the loop does, and times parsed besides; `ingest` goes on to merge, clean and describe."""
-    found = Found(Options())
+    found = Parsed(ReadOptions())
     read_files([path], found)
     found.statuses.take()
 
 
 def in_own_process(path: Path) -> None:
     """So that the peak is not that of an earlier row."""
-    code = "import sys; from cassim.pipeline.ingest import ingest; ingest(sys.argv[1])"
+    code = "import sys; from cassim.pipeline.ingest.reading import ingest; ingest(sys.argv[1])"
     subprocess.run([sys.executable, "-c", code, path], check=True)
 
 

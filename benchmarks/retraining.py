@@ -16,19 +16,20 @@ import typer
 
 from cassim.assets.launch import materialize
 from cassim.cli.flags import with_flags
-from cassim.model.cascades import cut
+from cassim.model.data.cascades import cut
 from cassim.model.errors import CassimError
-from cassim.pipeline.cascades import cascade_arrays, index_cascades, list_users
-from cassim.pipeline.collection import Collection
-from cassim.pipeline.evaluation import COMPARED, compare
-from cassim.pipeline.ingest import Ingested, ingest
-from cassim.pipeline.run import store
-from cassim.pipeline.run.stages import STAGES
-from cassim.pipeline.serve.gates import score_version
-from cassim.pipeline.serve.retraining import NothingNew, plan_retraining
-from cassim.pipeline.serve.versions import Version, find_version
+from cassim.pipeline.ingest.collection import Collection
+from cassim.pipeline.ingest.reading import Ingested, ingest
+from cassim.pipeline.ingest.sources import reading_arguments
+from cassim.pipeline.runner.retraining import NothingNew, plan_retraining
+from cassim.pipeline.runner.stages import STAGES
+from cassim.pipeline.serving.promotion import score_version
+from cassim.pipeline.serving.served import find_version
 from cassim.pipeline.settings import Settings, gather
-from cassim.pipeline.sources import reading_arguments
+from cassim.pipeline.storage import store
+from cassim.pipeline.storage.versions import Version
+from cassim.pipeline.training.cascades import cascade_arrays, index_cascades, list_users
+from cassim.pipeline.training.evaluation import COMPARED, compare
 
 SIDES = ("retrained", "never retrained")
 TABLES = [table for stage in STAGES if stage.group not in ("analysis", "report") for table in stage.outputs]

@@ -19,8 +19,8 @@ import polars as pl
 
 from benchmarks.measure import Row, measure, show
 from cassim import Frames, Predictor
-from cassim.pipeline.run.runner import Runner
-from cassim.pipeline.run.stages import STAGES
+from cassim.pipeline.runner.runner import Runner
+from cassim.pipeline.runner.stages import STAGES
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.simulate.simulator import simulate
 from cassim.pipeline.text.cache import text_keys, write_shard

@@ -11,15 +11,15 @@ import numpy as np
 import torch
 
 from benchmarks.measure import Row, measure, show
-from cassim.model.cascades import HOUR, Cascades
-from cassim.model.graph import build_graph
-from cassim.model.history import index_history
-from cassim.model.metrics import score
+from cassim.model.data.cascades import HOUR, Cascades
+from cassim.model.data.graph import build_graph
+from cassim.model.data.history import index_history
+from cassim.model.data.profiles import PROFILE_WIDTH, build_profiles
+from cassim.model.data.ragged import row_of, to_ptr
+from cassim.model.data.world import Task, World
+from cassim.model.forecasters.cassim import CasSim
+from cassim.model.forecasters.metrics import score
 from cassim.model.options import CasSimOptions
-from cassim.model.profiles import PROFILE_WIDTH, build_profiles
-from cassim.model.published import CasSim
-from cassim.model.ragged import row_of, to_ptr
-from cassim.model.world import Task, World
 from cassim.pipeline.simulate.population import draw_population
 from cassim.pipeline.simulate.spread import draw_messages, spread
 
@@ -68,9 +68,9 @@ def compare_accuracy() -> None:
     from tempfile import TemporaryDirectory
 
     from benchmarks.stages import prepare, run_stages
-    from cassim.model.storage import world_from_arrays
-    from cassim.pipeline.splits import with_role
-    from cassim.pipeline.training import before_test, fit_forecaster
+    from cassim.model.data.world_arrays import world_from_arrays
+    from cassim.pipeline.training.fitting import before_test, fit_forecaster
+    from cassim.pipeline.training.splits import with_role
 
     with TemporaryDirectory() as folder:
         runner = prepare(folder, users=2600, edges=16_700, messages=1500)

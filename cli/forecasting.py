@@ -35,8 +35,8 @@ def predict(
     reading = gather(Reading, config, **flags)
     gc.disable()  # a short process that mostly imports: collecting would only slow it
 
-    from cassim.pipeline.read.id_lists import read_ids
-    from cassim.pipeline.serve.predictor import Predictor
+    from cassim.pipeline.ingest.readers.id_lists import read_ids
+    from cassim.pipeline.serving.predictor import Predictor
 
     forecasts = Predictor(source, device=device, encoder=encoder, embedding_cache=embedding_cache).predict(
         live,

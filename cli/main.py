@@ -19,7 +19,7 @@ def run_command() -> None:
     from cassim.cli.app import app
     from cassim.model.errors import CassimError
     from cassim.model.progress import log
-    from cassim.model.remote import storage_errors
+    from cassim.pipeline.storage.remote import storage_errors
 
     atexit.register(gc.freeze)  # else the exit spends most of a second searching torch's modules for garbage
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows a pipe's encoding lacks most scripts

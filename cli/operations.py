@@ -7,8 +7,8 @@ import typer
 from typer import Argument, Option
 
 from cassim.cli.flags import Cluster, Config, with_flags
-from cassim.model.remote import locate
 from cassim.pipeline.settings import Settings, gather
+from cassim.pipeline.storage.remote import locate
 
 Data = Annotated[str | None, Argument(help="A file, folder or glob; by default the served version's.")]
 Out = Annotated[str | None, Option(help="The output folder of the runs.")]
@@ -23,7 +23,7 @@ def retrain(data: Data = None, config: Config = None, cluster: Cluster = None, *
     """Retrain on new data, as the schedule does. Settings default to the served version's; --as-of replays the past."""
     given = gather(Settings, config, data=data, **flags)
 
-    from cassim.pipeline.serve.retraining import NothingNew, plan_retraining
+    from cassim.pipeline.runner.retraining import NothingNew, plan_retraining
 
     try:
         settings = plan_retraining(given)
@@ -39,7 +39,8 @@ def retrain(data: Data = None, config: Config = None, cluster: Cluster = None, *
 
 def models(out: Out = None, config: Config = None) -> None:
     """List the stored versions, with their test scores."""
-    from cassim.pipeline.serve.versions import list_versions, no_model, read_pointer
+    from cassim.pipeline.serving.served import read_pointer
+    from cassim.pipeline.storage.versions import list_versions, no_model
 
     folder = output_folder(out, config)
     versions, problems = list_versions(folder)
@@ -68,7 +69,7 @@ def rollback(
     config: Config = None,
 ) -> None:
     """Serve an earlier version again."""
-    from cassim.pipeline.serve.versions import roll_back
+    from cassim.pipeline.serving.served import roll_back
 
     folder = output_folder(out, config)
     typer.echo(f"Now serving {roll_back(folder, version).name}.")

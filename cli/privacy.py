@@ -24,7 +24,7 @@ def forget(
     settings = gather(Settings, config, out=out, embedding_cache=embedding_cache)
 
     from cassim.assets import forgetting
-    from cassim.pipeline.read.id_lists import read_ids
+    from cassim.pipeline.ingest.readers.id_lists import read_ids
 
     user_ids, message_ids = (
         {*(named or []), *(each for file in files or [] for each in read_ids(file, column))}

@@ -7,8 +7,8 @@ from rich.table import Table
 from cassim.assets.launch import Run
 from cassim.pipeline.report.answer import score_columns
 from cassim.pipeline.report.labels import optimism
-from cassim.pipeline.run import store
-from cassim.pipeline.serve.versions import read_pointer
+from cassim.pipeline.serving.served import read_pointer
+from cassim.pipeline.storage import store
 
 ROWS = {
     "msle": "MSLE (log2), lower is better",

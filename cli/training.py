@@ -34,7 +34,7 @@ def ingest(
     from rich.console import Console
 
     from cassim.cli.ingest_summary import print_ingest_summary
-    from cassim.pipeline.run.runner import Runner
+    from cassim.pipeline.runner.runner import Runner
 
     runner = Runner(settings)
     runner.make("collection")

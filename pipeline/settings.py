@@ -8,14 +8,17 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from cassim.model.errors import CassimError
-from cassim.model.names import FORECASTERS, PARTS, options_for
+from cassim.model.forecasters.registry import FORECASTERS, PARTS, options_for
 from cassim.model.options import CasSimOptions, Options
-from cassim.model.remote import locate
 from cassim.pipeline.durations import parse_duration, parse_time
-from cassim.pipeline.read.names import FORMATS
+from cassim.pipeline.storage.remote import locate
 
 Model = TypeVar("Model", bound=BaseModel)
 DEFAULTS = CasSimOptions()  # for the options whose default is the same in every model that has them
+FORMATS = (
+    *("plain", "twitter-v1", "twitter-v2", "twarc-csv", "bluesky", "mastodon"),
+    *("sina", "aminer", "twitter2012", "rumour-trees", "deephawkes", "mshgat", "forest", "aan"),
+)
 CHOICES = {
     "format": ("auto", *FORMATS),
     "date_order": ("auto", "dmy", "mdy"),

@@ -1,7 +1,8 @@
-"""The schemas of the tables that users read or write."""
+"""The schemas of the tables that users read or write, and small steps from their columns to arrays."""
 
 from typing import TypeVar
 
+import numpy as np
 import polars as pl
 
 TIME = pl.Datetime("us", "UTC")
@@ -41,3 +42,15 @@ def conform(frame: Frame, schema: pl.Schema) -> Frame:
         return frame
     columns = {name: pl.col(name) if name in present else pl.lit(None) for name in schema}
     return frame.select(columns[name].cast(dtype).alias(name) for name, dtype in schema.items())
+
+
+def positions(ids: pl.Series, index: pl.Series) -> np.ndarray:
+    """Where each id stands in a sorted index, or -1."""
+    if index.is_empty():
+        return np.full(len(ids), -1, np.int32)
+    found = index.search_sorted(ids).clip(upper_bound=len(index) - 1)
+    return np.where((index.gather(found) == ids).to_numpy(), found.cast(pl.Int32).to_numpy(), -1)
+
+
+def microseconds(times: pl.Series) -> np.ndarray:
+    return times.dt.epoch("us").to_numpy(writable=True)

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from cassim.pipeline.frames import Frames
-from cassim.pipeline.ingest import ingest_frames
+from cassim.pipeline.ingest.frames import Frames
+from cassim.pipeline.ingest.reading import ingest_frames
 from cassim.pipeline.tables import FOLLOWS, SHARES
 
 START = datetime(2022, 1, 1, tzinfo=UTC)

@@ -12,9 +12,9 @@ from s3fs import S3FileSystem
 import cassim
 from cassim.assets.launch import materialize
 from cassim.model.errors import CassimError
-from cassim.model.files import PARTIAL_SUFFIX
-from cassim.model.remote import locate
-from cassim.pipeline.run import locks
+from cassim.pipeline.storage import locks
+from cassim.pipeline.storage.files import PARTIAL_SUFFIX
+from cassim.pipeline.storage.remote import locate
 
 
 def train_until_killed(settings, journal, wanted=""):

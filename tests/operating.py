@@ -11,10 +11,10 @@ import pytest
 
 from cassim.cli.main import main
 from cassim.model.progress import log
-from cassim.pipeline.frames import Frames
-from cassim.pipeline.run import runner
-from cassim.pipeline.run.stages import stages_for
-from cassim.pipeline.serve.predictor import Predictor
+from cassim.pipeline.ingest.frames import Frames
+from cassim.pipeline.runner import runner
+from cassim.pipeline.runner.stages import stages_for
+from cassim.pipeline.serving.predictor import Predictor
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.simulate.simulator import simulate
 
@@ -24,7 +24,7 @@ QUICK |= {"epochs": 2, "budget": 32, "device": "cpu"}
 # Polars does not survive a fork once it has worked, so children are forked from a server that has only imported.
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
-    ["pytest", "torch._dynamo", "cassim.cli.app", "cassim.assets.launch", "cassim.model.published"]
+    ["pytest", "torch._dynamo", "cassim.cli.app", "cassim.assets.launch", "cassim.model.forecasters.cassim"]
 )
 KEPT = {}
 

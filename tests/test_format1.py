@@ -10,9 +10,10 @@ from operating import train
 from polars.testing import assert_frame_equal
 
 import cassim
-from cassim.pipeline.serve.retraining import plan_retraining
-from cassim.pipeline.serve.versions import list_versions, roll_back, served_version
+from cassim.pipeline.runner.retraining import plan_retraining
+from cassim.pipeline.serving.served import roll_back, served_version
 from cassim.pipeline.settings import Settings
+from cassim.pipeline.storage.versions import list_versions
 
 FIXTURE = Path(__file__).parent / "fixtures/format1"
 ENCODER = str(FIXTURE / "encoder")

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from cassim.model.cascades import Cascades
-from cassim.model.graph import build_graph
-from cassim.model.history import index_history
-from cassim.model.profiles import PROFILE_WIDTH, build_profiles
-from cassim.model.ragged import to_ptr
-from cassim.model.world import Task, World
+from cassim.model.data.cascades import Cascades
+from cassim.model.data.graph import build_graph
+from cassim.model.data.history import index_history
+from cassim.model.data.profiles import PROFILE_WIDTH, build_profiles
+from cassim.model.data.ragged import to_ptr
+from cassim.model.data.world import Task, World
 
 
 def tiny_world(cascades, follows=(), users=12, end=100_000, derived_graph=False):

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from cassim.model.storage import world_from_arrays
-from cassim.model.world import World
-from cassim.pipeline.cascades import index_cascades, list_users
-from cassim.pipeline.graph import build_social_graph
-from cassim.pipeline.ingest import ingest_frames
-from cassim.pipeline.profiles import pretrain_profiles
+from cassim.model.data.world import World
+from cassim.model.data.world_arrays import world_from_arrays
+from cassim.pipeline.ingest.reading import ingest_frames
 from cassim.pipeline.simulate.simulator import simulate
-from cassim.pipeline.splits import split_messages, with_role
 from cassim.pipeline.text.space import fit_text_space
-from cassim.pipeline.training import before_test, build_world, fit_forecaster
+from cassim.pipeline.training.cascades import index_cascades, list_users
+from cassim.pipeline.training.fitting import before_test, build_world, fit_forecaster
+from cassim.pipeline.training.graph import build_social_graph
+from cassim.pipeline.training.profiles import pretrain_profiles
+from cassim.pipeline.training.splits import split_messages, with_role
 
 
 class Setting(NamedTuple):

@@ -57,7 +57,7 @@ def analyse(
     links, too_late = find_links(activity, followers)
     roles = user_roles(activity, regulars, links, *count_exposures(activity, followers, too_late))
 
-    def study(messages: np.ndarray) -> tuple[Activity, pl.DataFrame, dict[str, Any]]:
+    def measure(messages: np.ndarray) -> tuple[Activity, pl.DataFrame, dict[str, Any]]:
         part, own_links = activity.of(messages), links.where(messages[links.message])
         patterns = Patterns(part, own_links, part.sharers(min_shares), sorted(set(top_topics)))
         shuffler = TopicShuffler(part)
@@ -76,8 +76,8 @@ def analyse(
 
     split = split_time(activity, split_at)
     early = activity.posted < (split - EPOCH) // MICROSECOND
-    _, patterns, whole = study(np.ones_like(early))
-    (first, _, before), (second, _, after) = study(early), study(~early)
+    _, patterns, whole = measure(np.ones_like(early))
+    (first, _, before), (second, _, after) = measure(early), measure(~early)
     periods = {"split_at": split.isoformat(), "first": before, "second": after}
     summary = {
         **whole,

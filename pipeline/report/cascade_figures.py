@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
-from cassim.model.ragged import Array
+from cassim.model.data.ragged import Array
 from cassim.pipeline.durations import MICROSECOND, parse_duration
 from cassim.pipeline.report.canvas import (
     BLUE,

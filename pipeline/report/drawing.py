@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from cassim.model.arrays import Arrays
+from cassim.model.data.arrays import Arrays
 from cassim.pipeline.report.labels import name_source, optimism
 
 FOLDER = "figures"

@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.figure import Figure as Canvas
 from scipy.spatial.distance import cdist
 
-from cassim.model.ragged import Array
+from cassim.model.data.ragged import Array
 from cassim.pipeline.report.canvas import (
     BLUE,
     GREEN,

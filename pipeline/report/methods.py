@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from cassim.pipeline.graph import PREDECESSORS, SUCCESSIONS
 from cassim.pipeline.report.labels import decimal
-from cassim.pipeline.splits import FOLDS
+from cassim.pipeline.training.graph import PREDECESSORS, SUCCESSIONS
+from cassim.pipeline.training.splits import FOLDS
 
 PROTOCOLS = {
     "time": "Messages were split by time, and no event used in fitting is later than the first test forecast",

@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 from matplotlib.ticker import MaxNLocator
 
-from cassim.model.arrays import Arrays
-from cassim.model.metrics import TOLERANCES
-from cassim.pipeline.evaluation import SIZE_CLASSES
+from cassim.model.data.arrays import Arrays
+from cassim.model.forecasters.metrics import TOLERANCES
 from cassim.pipeline.report.canvas import (
     BLUE,
     INK,
@@ -20,6 +19,7 @@ from cassim.pipeline.report.canvas import (
     panels,
 )
 from cassim.pipeline.report.labels import name_topics
+from cassim.pipeline.training.evaluation import SIZE_CLASSES
 
 CURVES = "curves/"
 EVENTS = {"adopter": "A ranked user adopts", "takeoff": "A message takes off"}

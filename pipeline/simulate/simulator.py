@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from cassim.model.errors import CassimError
-from cassim.model.files import replacing
-from cassim.model.remote import locate
 from cassim.pipeline.durations import in_utc
 from cassim.pipeline.simulate.population import FOUNDER, Population, draw_population
 from cassim.pipeline.simulate.spread import draw_messages, spread
 from cassim.pipeline.simulate.texts import TOPIC_NAMES, compose, draw_languages
 from cassim.pipeline.simulate.tweets import SNOWFLAKE_EPOCH, snowflake, tweet_lines
+from cassim.pipeline.storage.files import replacing
+from cassim.pipeline.storage.remote import locate
 from cassim.pipeline.tables import FOLLOWS, POSTS, SHARES, TIME, conform
 
 FIRST_USER_ID = 10_000_000  # ids of one length sort as their numbers do

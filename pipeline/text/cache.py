@@ -10,8 +10,8 @@ import numpy as np
 from safetensors import safe_open
 
 from cassim.model.progress import log
-from cassim.model.remote import fetched
-from cassim.pipeline.run import store
+from cassim.pipeline.storage import store
+from cassim.pipeline.storage.remote import fetched
 
 KEY_BYTES = 16
 KEY = np.dtype(f"S{KEY_BYTES}")

@@ -10,8 +10,8 @@ import polars as pl
 
 from cassim.model.errors import CassimError
 from cassim.model.progress import Progress, log
-from cassim.model.recipe import PLAIN_MEAN, Recipe, read_recipe
 from cassim.pipeline.text.cache import read_shards, text_keys, write_shard
+from cassim.pipeline.text.recipe import PLAIN_MEAN, Recipe, read_recipe
 
 ARITHMETIC = "mean of 128 tokens"  # part of the cache's key: change it when the same recipe gives other vectors
 OWN_RECIPE = " recipe:"  # in the identity of an encoder whose vectors are not the plain mean
@@ -71,7 +71,7 @@ def cached_or_fresh(
     if cached.all():
         return
 
-    from cassim.model.encoder import Encoder
+    from cassim.pipeline.text.encoder import Encoder
 
     by_length = np.argsort(texts.str.len_bytes().to_numpy(), kind="stable")
     missing = by_length[~cached[by_length]]

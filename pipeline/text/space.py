@@ -7,12 +7,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from cassim.model.arrays import Arrays
+from cassim.model.data.arrays import Arrays
+from cassim.model.data.ragged import Array
 from cassim.model.errors import CassimError
-from cassim.model.ragged import Array
-from cassim.model.recipe import PLAIN_MEAN, Recipe, read_recipe
-from cassim.pipeline.serve.versions import Version
+from cassim.pipeline.storage.versions import Version
 from cassim.pipeline.text.embed import OWN_RECIPE, embed_by_recipe, encoder_identity
+from cassim.pipeline.text.recipe import PLAIN_MEAN, Recipe, read_recipe
 
 WIDTH = 64
 FIT_TEXTS = 50_000

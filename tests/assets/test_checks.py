@@ -9,8 +9,9 @@ from operating import changed, model_tables
 
 from cassim.assets.launch import materialize
 from cassim.model.errors import CassimError
-from cassim.pipeline.serve.health import profile_coverage
-from cassim.pipeline.serve.versions import list_versions, served_version
+from cassim.pipeline.serving.health import profile_coverage
+from cassim.pipeline.serving.served import served_version
+from cassim.pipeline.storage.versions import list_versions
 from cassim.pipeline.tables import TIME
 
 ROOT = Path(__file__).parents[2]

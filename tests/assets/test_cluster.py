@@ -18,12 +18,12 @@ from polars.testing import assert_frame_equal
 from tiny_encoder import build_tiny_encoder
 
 from cassim.assets import cluster
-from cassim.assets.study import run_study
-from cassim.model import encoder
-from cassim.pipeline.run.runner import Runner
+from cassim.assets.benchmark import run_benchmark
+from cassim.pipeline.benchmark import steps
+from cassim.pipeline.benchmark.settings import BenchmarkSettings
+from cassim.pipeline.runner.runner import Runner
 from cassim.pipeline.settings import Settings
-from cassim.pipeline.study import steps
-from cassim.pipeline.study.settings import StudySettings
+from cassim.pipeline.text import encoder
 
 DASK = str(Path(sys.executable).with_name("dask"))
 LOCAL = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
@@ -59,8 +59,8 @@ def data(tmp_path_factory):
 def test_a_benchmark_gives_the_same_tables_though_a_worker_is_killed(scheduler, data, tmp_path, monkeypatch):
     address, client, process = scheduler
     study = {"studies": ["models"], "models": ["naive", "ridge"], "windows": ["1x"], "seeds": 2, "trials": 0}
-    here, there = (StudySettings(**data, **study, out=str(tmp_path / name)) for name in ("here", "there"))
-    run_study(here)
+    here, there = (BenchmarkSettings(**data, **study, out=str(tmp_path / name)) for name in ("here", "there"))
+    run_benchmark(here)
     for module, name in ((steps, "in_own_process"), (encoder, "Encoder")):
         monkeypatch.setattr(module, name, lambda *_: pytest.fail("this is the cluster's work"))
     workers = set(client.run(os.getpid).values())
@@ -71,7 +71,7 @@ def test_a_benchmark_gives_the_same_tables_though_a_worker_is_killed(scheduler, 
                 return child.info["ppid"]
 
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(run_study, there, address)
+        running = pool.submit(run_benchmark, there, address)
         busy = wait_for(process, lambda: running.done() or training_worker())
         assert not running.done(), running.result()
         os.kill(busy, signal.SIGKILL)

@@ -20,7 +20,7 @@ from operating import QUICK, forecast, simulation
 
 import cassim
 from cassim.assets.logs import NO_TELEMETRY, QUIET
-from cassim.pipeline.serve.versions import list_versions
+from cassim.pipeline.storage.versions import list_versions
 
 CUT = datetime(2020, 10, 1, tzinfo=UTC)
 

@@ -3,9 +3,9 @@ from operating import changed
 
 from cassim.assets.build import standalone
 from cassim.assets.logs import QUIET
-from cassim.assets.scope import Scope
-from cassim.pipeline.run.runner import Runner
-from cassim.pipeline.run.stages import PRODUCER
+from cassim.assets.namespace import Namespace
+from cassim.pipeline.runner.runner import Runner
+from cassim.pipeline.runner.stages import PRODUCER
 
 
 def test_a_runs_config_changes_only_the_settings_that_it_names(trained):
@@ -17,5 +17,5 @@ def test_a_runs_config_changes_only_the_settings_that_it_names(trained):
     job.execute_in_process(partial | QUIET, asset_selection=selection)
     assert Runner(changed(location, timezone="Asia/Tokyo")).is_current(PRODUCER["posts"])
 
-    job.execute_in_process(Scope().run_config(trained) | QUIET, asset_selection=selection)  # unsets as_of
+    job.execute_in_process(Namespace().run_config(trained) | QUIET, asset_selection=selection)  # unsets as_of
     assert Runner(trained).is_current(PRODUCER["posts"])

@@ -10,9 +10,10 @@ from operating import forecast, quick
 
 from cassim.assets.build import standalone
 from cassim.assets.logs import QUIET
-from cassim.pipeline.serve.versions import list_versions, roll_back, served_version
+from cassim.pipeline.serving.served import roll_back, served_version
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.simulate.simulator import simulate
+from cassim.pipeline.storage.versions import list_versions
 
 START = datetime(2020, 1, 1, tzinfo=UTC)
 

@@ -12,9 +12,10 @@ from tiny_encoder import build_tiny_encoder
 from cassim.assets import sensors
 from cassim.assets.build import standalone
 from cassim.assets.logs import QUIET
-from cassim.pipeline.serve.predictor import Predictor
-from cassim.pipeline.serve.versions import list_versions, roll_back
+from cassim.pipeline.serving.predictor import Predictor
+from cassim.pipeline.serving.served import roll_back
 from cassim.pipeline.settings import Settings
+from cassim.pipeline.storage.versions import list_versions
 from cassim.pipeline.text.cache import KEY_BYTES
 
 

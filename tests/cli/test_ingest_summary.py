@@ -1,7 +1,7 @@
 from rich.console import Console
 
 from cassim.cli.ingest_summary import print_ingest_summary
-from cassim.pipeline.ingest import ingest
+from cassim.pipeline.ingest.reading import ingest
 
 
 def test_summary(tmp_path):

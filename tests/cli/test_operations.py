@@ -13,7 +13,8 @@ from dagster import DagsterInstance, DagsterRun, DagsterRunStatus
 from operating import QUICK, contents, flags, free_port, live_messages, simulation, wait_for
 from searching import traces
 
-from cassim.pipeline.serve.versions import list_versions, served_version
+from cassim.pipeline.serving.served import served_version
+from cassim.pipeline.storage.versions import list_versions
 
 
 def test_retrain_list_and_roll_back(cli, tmp_path):

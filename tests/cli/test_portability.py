@@ -12,9 +12,9 @@ import pytest
 from operating import QUICK, flags, live_messages, simulation, write_frames
 
 from cassim.assets import launch
-from cassim.model.files import is_within
-from cassim.pipeline.run import store
-from cassim.pipeline.serve.predictor import Predictor
+from cassim.pipeline.serving.predictor import Predictor
+from cassim.pipeline.storage import store
+from cassim.pipeline.storage.files import is_within
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the simulation reads /proc")

@@ -1,11 +1,11 @@
 import numpy as np
 
-from cassim.model.cascades import Cascades, pair_keys
-from cassim.model.erasure import erase, written_by
-from cassim.model.graph import build_graph
-from cassim.model.history import index_history
-from cassim.model.profiles import build_profiles
-from cassim.model.world import Task, World
+from cassim.model.data.cascades import Cascades, pair_keys
+from cassim.model.data.erasure import erase, written_by
+from cassim.model.data.graph import build_graph
+from cassim.model.data.history import index_history
+from cassim.model.data.profiles import build_profiles
+from cassim.model.data.world import Task, World
 
 
 def test_erasing_by_hand():

@@ -10,19 +10,19 @@ import torch
 from safetensors.numpy import load_file, save_file
 from worlds import Setting, prepare, simulated_setting, topic_embeddings
 
-from cassim.model.baselines import tabular
-from cassim.model.evidence.columns import Features
-from cassim.model.evidence.frontier import Frontiers
-from cassim.model.forecaster import forecaster_class
-from cassim.model.graph import build_graph
-from cassim.model.history import index_history
-from cassim.model.metrics import score
-from cassim.model.names import FORECASTERS, options_for
-from cassim.model.plus import adopters, chances, cuts
-from cassim.model.plus import forecaster as plus
-from cassim.model.ragged import row_of
+from cassim.model.data.graph import build_graph
+from cassim.model.data.history import index_history
+from cassim.model.data.ragged import row_of
+from cassim.model.features.columns import Features
+from cassim.model.features.frontier import Frontiers
+from cassim.model.forecasters.base import forecaster_class
+from cassim.model.forecasters.baselines import tabular
+from cassim.model.forecasters.metrics import score
+from cassim.model.forecasters.plus import adopters, calibration, sampling
+from cassim.model.forecasters.plus import forecaster as plus
+from cassim.model.forecasters.registry import FORECASTERS, options_for
 from cassim.pipeline.simulate.simulator import simulate
-from cassim.pipeline.splits import with_role
+from cassim.pipeline.training.splits import with_role
 
 KNOWN = 2200  # messages; the rest are for testing, and are many so that a win over the naive forecaster is no luck
 NARROWING = {"casflow": 4, "topolstm": 8, "deepdiffuse": 8}  # the widest models are narrowed most, for speed
@@ -151,12 +151,12 @@ def test_a_new_feature_anywhere_changes_no_stored_model(name, monkeypatch):
 
         return extended
 
-    for module in (plus, adopters, cuts, tabular):
+    for module in (plus, adopters, sampling, tabular):
         for function in vars(module).keys() & {"timing_features", "history_features", "circumstances"}:
             monkeypatch.setattr(module, function, with_new_column(getattr(module, function)))
     monkeypatch.setattr(Frontiers, "features", property(with_new_column(Frontiers.features.fget)))
     monkeypatch.setattr(adopters, "ABOUT_CASE", ["silence", *adopters.ABOUT_CASE])
-    monkeypatch.setattr(chances, "PROSPECTS", ["log_new_features", *chances.PROSPECTS])
+    monkeypatch.setattr(calibration, "PROSPECTS", ["log_new_features", *calibration.PROSPECTS])
     after = forecaster_class(name)(stored.options, stored.state).predict(setting().known, cases)
     for row in range(cases.n):
         assert_same(before, after, row, row)

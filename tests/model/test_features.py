@@ -7,9 +7,9 @@ import pytest
 from tiny_world import cases_of, tiny_world
 
 from cassim.model.errors import CassimError
-from cassim.model.evidence.case_features import history_features, timing_features
-from cassim.model.evidence.columns import Features
-from cassim.model.evidence.frontier import cut_frontiers
+from cassim.model.features.case_features import history_features, timing_features
+from cassim.model.features.columns import Features
+from cassim.model.features.frontier import cut_frontiers
 
 # The case is the second message, forecast at the time 660. User 2 follows both of its early adopters.
 WORLD = tiny_world(

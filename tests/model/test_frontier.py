@@ -4,13 +4,13 @@ import torch
 from torch.nn.functional import leaky_relu
 from worlds import simulated_setting
 
-from cassim.model.cascades import pair_keys
-from cassim.model.evidence.frontier import CANDIDATE_FOLLOWEES, cut_frontiers
-from cassim.model.network.batch import build_batch
-from cassim.model.network.simulation import CasSimNetwork
+from cassim.model.data.cascades import pair_keys
+from cassim.model.data.profiles import PROFILE_WIDTH
+from cassim.model.data.ragged import row_of
+from cassim.model.features.frontier import CANDIDATE_FOLLOWEES, cut_frontiers
+from cassim.model.nn.batch import build_batch
+from cassim.model.nn.simulation import CasSimNetwork
 from cassim.model.options import CasSimOptions
-from cassim.model.profiles import PROFILE_WIDTH
-from cassim.model.ragged import row_of
 
 
 def whole_graph(network, follows, profile, early, text):

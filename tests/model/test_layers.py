@@ -5,10 +5,10 @@ import pytest
 import torch
 from torch import nn
 
-from cassim.model.network.aggregate import sum_followees
-from cassim.model.network.batch import build_edges
-from cassim.model.network.layers import Generation, RoleUpdate
-from cassim.model.network.losses import adopter_loss, size_loss
+from cassim.model.nn.aggregate import sum_followees
+from cassim.model.nn.batch import build_edges
+from cassim.model.nn.layers import Generation, RoleUpdate
+from cassim.model.nn.losses import adopter_loss, size_loss
 
 CPU = torch.device("cpu")
 # User 0 follows users 1 and 2, who follow nobody.

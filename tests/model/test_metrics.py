@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from cassim.model import metrics
-from cassim.model.forecaster import LEVELS, Forecast, rank_users
+from cassim.model.forecasters import metrics
+from cassim.model.forecasters.base import LEVELS, Forecast, rank_users
 
 
 def test_size_scores_by_hand():

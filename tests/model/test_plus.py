@@ -8,11 +8,11 @@ import pytest
 import torch
 from tiny_world import cases_of, tiny_world
 
-from cassim.model.evidence.columns import Features
-from cassim.model.forecaster import LEVELS
-from cassim.model.plus import adopters, chances, cuts, growth, kernel
-from cassim.model.plus.forecaster import usual_share, usual_weight
-from cassim.model.plus.network import ranking_loss
+from cassim.model.features.columns import Features
+from cassim.model.forecasters.base import LEVELS
+from cassim.model.forecasters.plus import adopters, calibration, growth, kernel, sampling
+from cassim.model.forecasters.plus.forecaster import usual_share, usual_weight
+from cassim.model.forecasters.plus.network import ranking_loss
 
 WORLD = tiny_world({1000 * size: [(user, 0) for user in range(size)] + [(10, 300), (11, 400)] for size in (3, 4, 5)})
 
@@ -31,12 +31,12 @@ def test_every_message_counts_alike_and_an_unusual_one_half():
 
 
 def test_an_unfinished_message_is_an_example_only_well_before_the_datas_end():
-    _, ages, _ = cuts.open_observations(WORLD.until(5120), np.array([2, 2, 1, 1]), np.array([99, 100, 599, 600]))
+    _, ages, _ = sampling.open_observations(WORLD.until(5120), np.array([2, 2, 1, 1]), np.array([99, 100, 599, 600]))
     assert ages.tolist() == [99, 599]
 
 
 def test_circumstances():
-    found = cuts.circumstances(WORLD, cases_of(WORLD, 2)._replace(lag=np.array([600])), np.array([300]))
+    found = sampling.circumstances(WORLD, cases_of(WORLD, 2)._replace(lag=np.array([600])), np.array([300]))
     expected = {"window": -1, "lookahead": log2(5), "staleness": log(2), "date": 2000 / 600}
     assert dict(zip(found.names, found.values[0], strict=True)) == pytest.approx(expected)
 
@@ -67,7 +67,9 @@ def test_an_adopter_is_set_against_the_non_adopters_only():
 
 
 def test_probabilities_and_their_shift():
-    scored = chances.Scored(np.zeros(2, int), np.arange(2), np.log([0.75, 0.25]), Features.of(entropy=np.array([3.0])))
+    scored = calibration.Scored(
+        np.zeros(2, int), np.arange(2), np.log([0.75, 0.25]), Features.of(entropy=np.array([3.0]))
+    )
     model = {"mean": np.ones(1), "scale": np.array([0.5]), "weights": np.log([4.0]), "line": np.array([0.0, 1])}
-    assert chances.probabilities(model, scored, 0) == pytest.approx([3 / 4, 1 / 2])  # odds of 4 times the share
-    assert chances.held_out_shift(model, scored, np.ones(2)) == pytest.approx(log(12 / 11.25) / 61)
+    assert calibration.probabilities(model, scored, 0) == pytest.approx([3 / 4, 1 / 2])  # odds of 4 times the share
+    assert calibration.held_out_shift(model, scored, np.ones(2)) == pytest.approx(log(12 / 11.25) / 61)

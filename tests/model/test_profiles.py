@@ -1,10 +1,10 @@
 import numpy as np
 from worlds import simulated_setting
 
-from cassim.model.cascades import Cascades
-from cassim.model.graph import build_graph
-from cassim.model.network.pretraining import Snapshot, draw_samples, pretrain
-from cassim.model.profiles import build_profiles
+from cassim.model.data.cascades import Cascades
+from cassim.model.data.graph import build_graph
+from cassim.model.data.profiles import build_profiles
+from cassim.model.nn.pretraining import Snapshot, draw_samples, pretrain
 
 
 def test_a_dated_snapshot_inherits_rows_and_a_fold_does_not():

@@ -2,7 +2,7 @@ import lightgbm
 import numpy as np
 import pytest
 
-from cassim.model.regressors import filled, fit_ridge, fit_trees, predict_ridge, predict_trees
+from cassim.model.forecasters.regressors import filled, fit_ridge, fit_trees, predict_ridge, predict_trees
 
 random = np.random.default_rng(0)
 FEATURES = random.normal(size=(500, 5)).astype(np.float32)

@@ -10,10 +10,10 @@ from handmade import frames
 from operating import changed, quick, simulation, train, write_frames
 
 from cassim import Frames, Predictor
-from cassim.pipeline.ingest import ingest_frames
-from cassim.pipeline.run import store
-from cassim.pipeline.run.runner import Runner
+from cassim.pipeline.ingest.reading import ingest_frames
+from cassim.pipeline.runner.runner import Runner
 from cassim.pipeline.settings import Settings
+from cassim.pipeline.storage import store
 
 
 def test_one_giant_cascade_does_not_set_the_windows():

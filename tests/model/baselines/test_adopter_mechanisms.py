@@ -5,11 +5,11 @@ import pytest
 import torch
 from tiny_world import cases_of, tiny_world
 
-from cassim.model.baselines import deepdiffuse, dyhgcn, forest, snidsa, topolstm
-from cassim.model.baselines.coadoption import CoAdoption
-from cassim.model.baselines.next_adopter import average_precision
-from cassim.model.forecaster import forecaster_class
-from cassim.model.names import options_for
+from cassim.model.forecasters.base import forecaster_class
+from cassim.model.forecasters.baselines import deepdiffuse, dyhgcn, forest, snidsa, topolstm
+from cassim.model.forecasters.baselines.coadoption import CoAdoption
+from cassim.model.forecasters.baselines.next_adopter import average_precision
+from cassim.model.forecasters.registry import options_for
 
 ADOPTIONS = np.ones(12)
 CASCADES = {1000 * i: [(i % 3, 0), (3 + i % 4, 10), (7, 30), (8 + i % 2, 100)] for i in range(1, 9)}

@@ -5,14 +5,14 @@ import torch
 from scipy.sparse import csr_array
 from tiny_world import cases_of, tiny_world
 
-from cassim.model.baselines import global_graph, vocabulary
-from cassim.model.baselines.base import Unsuited
-from cassim.model.baselines.centrality import clustering, coreness, leading_vector, pagerank
-from cassim.model.baselines.global_graph import embed_graphs, factorise, graph_vectors, rotate_onto
-from cassim.model.baselines.local_graph import early_graph, neighbours
-from cassim.model.baselines.neural import BiGRU
-from cassim.model.forecaster import forecaster_class
-from cassim.model.names import options_for
+from cassim.model.forecasters.base import forecaster_class
+from cassim.model.forecasters.baselines import global_graph, vocabulary
+from cassim.model.forecasters.baselines.base import Unsuited
+from cassim.model.forecasters.baselines.centrality import clustering, coreness, leading_vector, pagerank
+from cassim.model.forecasters.baselines.global_graph import embed_graphs, factorise, graph_vectors, rotate_onto
+from cassim.model.forecasters.baselines.local_graph import early_graph, neighbours
+from cassim.model.forecasters.baselines.neural import BiGRU
+from cassim.model.forecasters.registry import options_for
 
 CASCADES = {1000 * i: [(i % 3, 0), (3 + i % 4, 10), (7, 30), (8 + i % 2, 100)] for i in range(1, 9)}
 TRAIN, VALIDATION = np.arange(6), np.arange(6, 8)

@@ -8,11 +8,20 @@ from scipy.integrate import quad
 from scipy.linalg import expm
 from tiny_world import cases_of, tiny_world
 
-from cassim.model.baselines import cascn, casflow, casseqgcn, deepcas, deephawkes, feature_based, seismic, tempcas
-from cassim.model.baselines.coupledgnn import CoupledLayer
-from cassim.model.forecaster import forecaster_class
-from cassim.model.names import options_for
-from cassim.model.network.batch import build_edges
+from cassim.model.forecasters.base import forecaster_class
+from cassim.model.forecasters.baselines import (
+    cascn,
+    casflow,
+    casseqgcn,
+    deepcas,
+    deephawkes,
+    feature_based,
+    seismic,
+    tempcas,
+)
+from cassim.model.forecasters.baselines.coupledgnn import CoupledLayer
+from cassim.model.forecasters.registry import options_for
+from cassim.model.nn.batch import build_edges
 
 
 @pytest.fixture(autouse=True)

@@ -15,10 +15,10 @@ from tiny_encoder import build_tiny_encoder
 from cassim.assets.launch import materialize
 from cassim.assets.metadata import PICTURES, describe
 from cassim.model.errors import CassimError
-from cassim.pipeline.frames import Frames
-from cassim.pipeline.run.runner import Runner
-from cassim.pipeline.serve import release
-from cassim.pipeline.serve.predictor import Predictor
+from cassim.pipeline.ingest.frames import Frames
+from cassim.pipeline.runner.runner import Runner
+from cassim.pipeline.serving import release
+from cassim.pipeline.serving.predictor import Predictor
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.simulate.simulator import simulate
 
@@ -171,5 +171,7 @@ def test_a_refused_model_still_gets_its_report(rerun, tmp_path, monkeypatch):
 
 
 def test_matplotlib_is_imported_only_to_draw():
-    code = "import sys, cassim.assets.metadata, cassim.pipeline.serve.predictor; sys.exit('matplotlib' in sys.modules)"
+    code = (
+        "import sys, cassim.assets.metadata, cassim.pipeline.serving.predictor; sys.exit('matplotlib' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -11,9 +11,9 @@ from polars.testing import assert_frame_equal
 from safetensors.numpy import save_file
 from tiny_encoder import WIDTH, build_tiny_encoder
 
-from cassim.model.encoder import Encoder
 from cassim.pipeline.text.cache import KEY, drop_from_cache, read_shards, write_shard
 from cassim.pipeline.text.embed import SHARD_TEXTS, embed, encoder_identity
+from cassim.pipeline.text.encoder import Encoder
 
 TEXTS = [f"secret {'la' * number}" for number in range(10)]
 
@@ -83,7 +83,9 @@ embed(pl.read_parquet("posts"), encoder=sys.argv[1], cache=pathlib.Path(), devic
 def test_runs_that_overlap_share_a_cache(encoder, tmp_path, encoded, monkeypatch):
     monkeypatch.setitem(SHARD_TEXTS, "cpu", 2)
     loaded = Encoder(encoder)
-    monkeypatch.setattr("cassim.model.encoder.Encoder", lambda *_: loaded)  # transformers loads in one thread only
+    monkeypatch.setattr(
+        "cassim.pipeline.text.encoder.Encoder", lambda *_: loaded
+    )  # transformers loads in one thread only
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda texts: embed(posts(texts), encoder=encoder, cache=tmp_path), [TEXTS[:7], TEXTS[3:]]))
     encoded.clear()

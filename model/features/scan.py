@@ -1,0 +1,37 @@
+"""Running a compiled kernel over many cases, on all cores."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cassim.model.data.cascades import Cases
+from cassim.model.data.graph import Graph
+from cassim.model.data.history import History
+from cassim.model.data.ragged import Array, blocks
+from cassim.model.data.world import Visibility, World
+from cassim.model.parallel import Result, in_parallel
+
+CHUNK = 128
+
+
+class Context(NamedTuple):
+    """The cases and all that may be looked up for them: the first argument of every kernel."""
+
+    history: History
+    graph: Graph
+    cases: Cases
+    visibility: Visibility
+    horizon: int
+
+
+def scan(world: World, cases: Cases, kernel: Callable[[Context, Array], Result]) -> list[tuple[Array, Result]]:
+    """Call `kernel(context, rows)` on chunks of the cases that share a graph. Returns each chunk's rows and result."""
+    visibility = world.visibility(cases)
+    graph_index = world.graph_index(visibility)
+    jobs = []
+    for index in np.unique(graph_index):
+        context = Context(world.history, world.graphs[index], cases, visibility, world.task.horizon)
+        rows = np.flatnonzero(graph_index == index)
+        jobs += [(context, rows[block]) for block in blocks(len(rows), CHUNK)]
+    return in_parallel(lambda job: (job[1], kernel(*job)), jobs)

@@ -1,0 +1,1 @@
+"""Every model that forecasts, behind the one contract in `base.py`."""

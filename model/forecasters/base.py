@@ -1,0 +1,168 @@
+"""The one interface behind which every model is trained, stored and asked."""
+
+from abc import ABC, abstractmethod
+from importlib import import_module
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from cassim.model.data.arrays import Arrays, Checkpoints, nest, part_of
+from cassim.model.data.cascades import Cases, Examples, pair_keys
+from cassim.model.data.ragged import Array, row_of, to_ptr
+from cassim.model.data.world import World
+from cassim.model.forecasters.base_rates import BaseRates, active_users, growth_curves
+from cassim.model.forecasters.registry import FORECASTERS
+from cassim.model.options import Options
+
+# The levels at which a size's distribution is given: dense in the upper tail, where taking off is decided.
+LEVELS = np.concatenate([[0.001, 0.005], np.arange(1, 100) / 100, [0.993, 0.996, 0.998, 0.999]])
+LOW, HIGH = np.searchsorted(LEVELS, [0.1, 0.9])
+MAX_GROWTH = 30  # log2; keeps a wild estimate finite
+
+
+class Ranking(NamedTuple):
+    """For each case, users who have yet to adopt, likeliest first."""
+
+    ptr: Array
+    user: Array
+    probability: Array
+
+    @property
+    def case(self) -> Array:
+        return row_of(self.ptr)
+
+    @property
+    def rank(self) -> Array:
+        """Counted from 0."""
+        return np.arange(len(self.user)) - self.ptr[self.case]
+
+    def holds(self, case: Array, user: Array) -> Array:
+        return np.isin(pair_keys(case, user), pair_keys(self.case, self.user))
+
+
+def rank_users(case: Array, user: Array, probability: Array, cases: int) -> Ranking:
+    order = np.lexsort((-probability, case))
+    return Ranking(to_ptr(np.bincount(case, minlength=cases)), user[order], probability[order].astype(np.float64))
+
+
+class Forecast(NamedTuple):
+    size: Array  # [cases]
+    quantiles: Array  # [cases, LEVELS]: of the size
+    adopters: Ranking
+
+    @property
+    def low(self) -> Array:
+        """Rounded, as sizes are whole: a bound just above the observed size would rule out that nobody else comes."""
+        return np.minimum(self.quantiles[:, LOW].round(), self.size)
+
+    @property
+    def high(self) -> Array:
+        return np.maximum(self.quantiles[:, HIGH].round(), self.size)
+
+    def chance_of(self, threshold: int, observed: Array) -> Array:
+        """The probability of ending with at least `threshold` users."""
+        edge = np.log(threshold - 0.5)  # sizes are whole numbers
+        probabilities = []
+        for quantiles in np.log(self.quantiles):
+            # Beyond the last level the tail is taken to fall with the square of the size.
+            tail = np.exp(-2 * max(edge - quantiles[-1], 0))
+            probabilities.append((1 - np.interp(edge, quantiles, LEVELS)) * tail * (quantiles[-1] > quantiles[0]))
+        return np.where(observed >= threshold, 1.0, probabilities)
+
+
+class Estimate(NamedTuple):
+    """A model's own answer. The base rates stand in for a part that is None."""
+
+    growth: Array | None = None  # [cases]: log2 of the final size over the observed size
+    adopters: Ranking | None = None
+    quantiles: Array | None = None  # [cases, LEVELS]: of the growth, from a model of any age
+
+
+class Forecaster(ABC):
+    """A model is a subclass with `learn` and `estimate`. Its users call `fit`, `refit` and `predict`.
+
+    All that it learns is in `state`, so storing one is storing named arrays.
+    """
+
+    predicts: ClassVar[tuple[str, ...]] = ("size", "adopters")  # what it is scored on
+    # Most models learn from the scorable messages at the task's age, and their estimates are moved to each case's.
+    # One of any age learns from all messages, small and unfinished too, and its estimates stand as they are.
+    any_age: ClassVar[bool] = False
+
+    def __init__(self, options: Options, state: Arrays | None = None, checkpoints: Checkpoints | None = None) -> None:
+        self.options = options
+        self.state = dict(state or {})
+        self.checkpoints = checkpoints
+
+    def learn(self, world: World, train: Examples, validation: Examples | None) -> None:  # noqa: B027
+        """Fill `state`. `validation` is None for the refit, which may go on from the current state."""
+
+    @abstractmethod
+    def estimate(self, world: World, cases: Cases) -> Estimate: ...
+
+    def fit(self, world: World, train: Array, validation: Array) -> None:
+        """Learn from these messages, which may be small or unfinished; stop and calibrate on the validation ones."""
+        held_out = self._examples(world, validation)
+        self._learn(world, train, held_out)
+        if not self.any_age:
+            growth, _, _ = self._estimate(world, held_out.cases)
+            self.state["residuals"] = np.quantile(held_out.growth - growth, LEVELS)
+
+    def refit(self, world: World, messages: Array) -> None:
+        """After `fit`, take in everything that is known, with no messages held out."""
+        self._learn(world, messages, None)
+
+    def predict(self, world: World, cases: Cases) -> Forecast:
+        """No cascade shrinks, and one past the horizon is over."""
+        growth, adopters, quantiles = self._estimate(world, cases)
+        if quantiles is None:
+            growth, adopters, quantiles = self._at_own_ages(world, cases, growth, adopters)
+        is_open = cases.age < world.task.horizon
+        size = cases.observed * np.exp2(np.clip(growth, 0, MAX_GROWTH) * is_open)
+        quantiles = cases.observed[:, None] * np.exp2(np.clip(quantiles, 0, MAX_GROWTH) * is_open[:, None])
+        return Forecast(size, quantiles, adopters._replace(probability=adopters.probability * is_open[adopters.case]))
+
+    def _examples(self, world: World, messages: Array) -> Examples:
+        messages = messages if self.any_age else world.scorable(messages)
+        return world.examples(messages, np.minimum(world.task.observe, world.windows(messages)))
+
+    def _learn(self, world: World, messages: Array, validation: Examples | None) -> None:
+        train = self._examples(world, messages)
+        if not self.any_age:
+            self.keep("naive", growth_curves(world, messages) | active_users(world, train.outcomes.new.mean()))
+        self.learn(world, train, validation)
+
+    def _estimate(self, world: World, cases: Cases) -> tuple[Array, Ranking, Array | None]:
+        growth, adopters, quantiles = self.estimate(world, cases)
+        if growth is None:
+            growth = np.full(cases.n, self.base_rates.usual_growth(world.task))
+        if adopters is None:
+            adopters = rank_users(*self.base_rates.most_active(cases, self.options.budget), cases.n)
+        return growth, adopters, quantiles
+
+    def _at_own_ages(
+        self, world: World, cases: Cases, growth: Array, adopters: Ranking
+    ) -> tuple[Array, Ranking, Array]:
+        """Scale an estimate for the task's age by how much growth usually remains at each case's age and size."""
+        usual, remaining = self.base_rates.usual_growth(world.task), self.base_rates.remaining_growth(cases)
+        scale = (remaining + 1e-3) / (usual + 1e-3)
+        growth = np.where(scale > 1, growth + remaining - usual, growth * scale)
+        quantiles = growth[:, None] + np.sqrt(scale)[:, None] * self.state["residuals"]
+        probability = 1 - (1 - adopters.probability) ** np.minimum(scale, 1)[adopters.case]
+        return growth, adopters._replace(probability=probability), quantiles
+
+    @property
+    def base_rates(self) -> BaseRates:
+        return BaseRates(**self.part("naive"))
+
+    def part(self, name: str) -> Arrays:
+        return part_of(self.state, name)
+
+    def keep(self, name: str, arrays: Arrays) -> None:
+        self.state |= nest(name, arrays)
+
+
+def forecaster_class(name: str) -> type[Forecaster]:
+    path, _ = FORECASTERS[name]
+    module, _, attribute = path.rpartition(".")
+    return getattr(import_module(f"cassim.model.forecasters.{module}"), attribute)

@@ -1,0 +1,52 @@
+"""The models that `--model` accepts: where each lives, and its default options. Reading this imports none of them."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from cassim.model import options
+from cassim.model.options import Options, StoppingOptions, UserVectorOptions
+
+# A baseline's defaults are its published settings, unless docs/baselines.md lists a departure.
+FORECASTERS = {
+    "cassim-plus": ("plus.forecaster.CasSimPlus", options.SimulationOptions(learning_rate=0.0051)),
+    "cassim": ("cassim.CasSim", options.CasSimOptions()),
+    "naive": ("naive.Naive", Options()),
+    "ridge": ("baselines.tabular.Ridge", options.RidgeOptions()),
+    "boosted-trees": ("baselines.tabular.BoostedTrees", options.TreeOptions()),
+    "co-adoption": ("baselines.coadoption.CoAdoption", Options()),
+    "seismic": ("baselines.seismic.Seismic", Options()),
+    "feature-based": ("baselines.feature_based.FeatureBased", options.RidgeOptions()),
+    "deepcas": ("baselines.deepcas.DeepCas", StoppingOptions(learning_rate=0.01)),
+    "deephawkes": (
+        "baselines.deephawkes.DeepHawkes",
+        UserVectorOptions(hidden=64, user_width=50, learning_rate=0.005, l2=1e-3),
+    ),
+    "cascn": ("baselines.cascn.CasCN", StoppingOptions(learning_rate=0.005)),
+    "casseqgcn": ("baselines.casseqgcn.CasSeqGCN", StoppingOptions(learning_rate=0.005)),
+    "casflow": ("baselines.casflow.CasFlow", StoppingOptions(hidden=128, learning_rate=5e-4, batch_size=64)),
+    "tempcas": ("baselines.tempcas.TempCas", StoppingOptions()),
+    "coupledgnn": ("baselines.coupledgnn.CoupledGNN", options.CoupledOptions(hidden=38, learning_rate=5e-4)),
+    "forest": ("baselines.forest.Forest", StoppingOptions(hidden=64, learning_rate=0.004, batch_size=16)),
+    "deepdiffuse": (
+        "baselines.deepdiffuse.DeepDiffuse",
+        StoppingOptions(hidden=256, learning_rate=0.001, l2=1e-7, batch_size=20),
+    ),
+    "topolstm": (
+        "baselines.topolstm.TopoLSTM",
+        StoppingOptions(hidden=512, learning_rate=0.001, l2=1e-7, batch_size=64),
+    ),
+    "snidsa": ("baselines.snidsa.SNIDSA", UserVectorOptions(hidden=64, learning_rate=0.004)),
+    "dyhgcn": ("baselines.dyhgcn.DyHGCN", StoppingOptions(hidden=64, learning_rate=0.004, batch_size=16)),
+}
+
+# What `--without` can leave out. The first three are the paper's ablations -h/r, -up and -x.
+PARTS = ("roles", "pretraining", "content", "simulation", "timing", "evidence", "trees", "cuts")
+
+
+def options_for(model: str, /, **settings: Any) -> Options:
+    """The model's defaults, under those of the settings that it has and that are not None."""
+    _, defaults = FORECASTERS[model]
+    given = {name: settings[name] for name in asdict(defaults) if settings.get(name) is not None}
+    if "without" in given:
+        given["without"] = tuple(given["without"])
+    return replace(defaults, **given)

@@ -1,0 +1,79 @@
+"""CasSIM's layers (Chen, Chen, Zhong and Pang, section 5), reconstructed from the paper's prose.
+
+N(v) is whom v follows, s the activation state, r susceptibility, h influence, p preference, x the message's text.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import leaky_relu
+from torch_geometric.nn import MessagePassing
+from torch_geometric.utils import softmax
+
+from cassim.model.nn.aggregate import adjacency, sum_followees
+from cassim.model.nn.batch import Edges
+from cassim.model.nn.blocks import TopicGate, mlp
+
+
+class RoleUpdate(MessagePassing):
+    """Spreads one role (r, say) along the edges, attending by the other (h). Section 5.1.
+
+        phi[v,u] = softmax over u in N(v) of LeakyReLU(psi . [Wr r[u], Wh h[v]])
+        a[v]     = sum over u in N(v) of phi[v,u] * StateGate(s[u]) * W r[u]
+        r[v]     = relu(W [r[v], a[v]])
+
+    psi . W is itself a vector, so it is learned as one. Shapes: roles [nodes, width], state [nodes, 1].
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__(aggr="sum")
+        self.followee_score = nn.Linear(width, 1, bias=False)
+        self.follower_score = nn.Linear(width, 1, bias=False)
+        self.state_gate = mlp(1, 4, 1)
+        self.send = nn.Linear(width, width, bias=False)
+        self.combine = nn.Linear(2 * width, width, bias=False)
+        nn.init.kaiming_normal_(self.combine.weight)
+
+    def forward(self, role: Tensor, other_role: Tensor, state: Tensor, edges: Edges) -> Tensor:
+        score = self.followee_score(role).view(-1).index_select(0, edges.followee)
+        score = score + self.follower_score(other_role).view(-1).index_select(0, edges.follower)
+        attention = softmax(leaky_relu(score, 0.2), edges.follower.long(), num_nodes=len(role))
+        weight = attention * self.state_gate(state).view(-1).index_select(0, edges.followee)
+        heard = self.propagate(adjacency(edges, weight), sent=self.send(role), weight=weight, edges=edges)
+        return self.combine(torch.cat([role, heard], 1)).relu()
+
+    def message(self, sent_j: Tensor, weight: Tensor) -> Tensor:
+        return weight[:, None] * sent_j
+
+    def message_and_aggregate(self, adj_t: Tensor, sent: Tensor, weight: Tensor, edges: Edges) -> Tensor:
+        """The messages' sum, in one step. `edges` is `adj_t` with the transposed order, for the gradients."""
+        return sum_followees(sent, edges, weight)
+
+
+class Generation(nn.Module):
+    """One round of the simulated spread. Sections 5.1 to 5.3.
+
+    r_m[v]   = W (MLP([p[v], x]) * r[v])                 h_m likewise
+    gamma[v] = sigmoid(MLP([sum over u in N(v) of s[u] h_m[u], r_m[v]]) + beta[v])
+    s[v]     = 1 for early adopters, else mu1 s[v] + (1 - mu1 s[v]) mu2 gamma[v]
+    """
+
+    def __init__(self, width: int, preference_width: int, text_width: int) -> None:
+        super().__init__()
+        self.update_susceptibility, self.update_influence = RoleUpdate(width), RoleUpdate(width)
+        self.susceptibility_gate = TopicGate(preference_width, text_width, width)
+        self.influence_gate = TopicGate(preference_width, text_width, width)
+        self.topic_susceptibility = nn.Linear(width, width, bias=False)
+        self.topic_influence = nn.Linear(width, width, bias=False)
+        self.activation = mlp(2 * width, width, 1)
+        self.mu = nn.Parameter(torch.tensor([2.0, 2.0]))  # logits, so that states stay probabilities
+
+    def forward(
+        self, r: Tensor, h: Tensor, state: Tensor, p: Tensor, beta: Tensor, text: Tensor, case: Tensor, edges: Edges
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Returns r, h and the state, in which early adopters have yet to be reset to 1."""
+        r, h = self.update_susceptibility(r, h, state, edges), self.update_influence(h, r, state, edges)
+        r_m = self.topic_susceptibility(self.susceptibility_gate(p, text, case) * r)
+        h_m = self.topic_influence(self.influence_gate(p, text, case) * h)
+        gamma = torch.sigmoid(self.activation(torch.cat([sum_followees(state * h_m, edges), r_m], 1)) + beta)
+        mu1, mu2 = self.mu.sigmoid()
+        return r, h, mu1 * state + (1 - mu1 * state) * mu2 * gamma

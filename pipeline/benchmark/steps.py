@@ -1,0 +1,113 @@
+"""The steps of a study. Each result is a fingerprinted file, so that a step which has one is never repeated."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from cassim.model.forecasters.registry import options_for
+from cassim.model.options import Options
+from cassim.model.progress import log
+from cassim.pipeline.benchmark.design import Variant
+from cassim.pipeline.benchmark.fitting import FAILED, SCORED, SKIPPED, TABLES, Job, Outcome, run_job
+from cassim.pipeline.benchmark.isolation import Died, in_own_process
+from cassim.pipeline.benchmark.preparation import UNDATED, Preparation
+from cassim.pipeline.benchmark.search import Trial, best_of, search, space_of, validation_loss
+from cassim.pipeline.benchmark.settings import BenchmarkSettings
+from cassim.pipeline.runner.runner import Runner, digest
+from cassim.pipeline.runner.stages import PRODUCER
+from cassim.pipeline.storage import store
+from cassim.pipeline.storage.files import PARTIAL_SUFFIX, remove_folder
+from cassim.pipeline.storage.remote import fetched
+
+RESULTS, TABLE_FOLDER = "results", "tables"
+
+
+class Fit(NamedTuple):
+    outcome: Outcome
+    options: Options | None = None
+    path: Path | None = None  # of its scores
+    fingerprint: str | None = None
+
+    def scores(self) -> pl.DataFrame | None:
+        return store.read(self.path) if self.path and self.outcome.status == SCORED else None
+
+
+class Benchmark:
+    """Each step first brings about whatever it needs."""
+
+    def __init__(self, settings: BenchmarkSettings) -> None:
+        self.settings = settings
+        self.preparation = Preparation(settings)
+        self.out = self.preparation.out
+        self.searches: dict[Variant, list[Trial]] = {}
+        self.fits: dict[tuple[Variant, int], Fit] = {}
+
+    def search(self, variant: Variant) -> list[Trial]:
+        """The trials from which the variant's hyperparameters are chosen: none without a search, or a use for one."""
+        variant = variant.tuned_as
+        runner = self.preparation.prepare(variant.setup)
+        if runner and self.settings.trials and space_of(self.given_options(variant)) and variant not in self.searches:
+
+            def loss_of(number: int, options: Options) -> float:
+                job = Job(variant.model, options, "validation", age=0)
+                return validation_loss(self.fit_once(runner, variant, f"trial_{number}", job).scores())
+
+            self.searches[variant] = search(self.given_options(variant), self.settings.trials, loss_of)
+        return self.searches.get(variant, [])
+
+    def fit(self, variant: Variant, seed: int) -> Fit:
+        if (variant, seed) not in self.fits:
+            self.fits[variant, seed] = self.tune_and_fit(variant, seed)
+        return self.fits[variant, seed]
+
+    def tune_and_fit(self, variant: Variant, seed: int) -> Fit:
+        setup = variant.setup
+        if setup.protocol != "time" and variant.age:
+            return Fit(Outcome(SKIPPED, UNDATED))
+        if not (runner := self.preparation.prepare(setup)):
+            return Fit(Outcome(SKIPPED, self.preparation.refusals[setup]))
+        trials = self.search(variant)
+        options = best_of(trials).options if trials else self.given_options(variant)
+        changes = {"seed": seed, "layers": variant.layers or self.settings.layers}
+        options = options_for(variant.model, **asdict(options) | changes)
+        return self.fit_once(runner, variant, f"seed_{seed}", Job(variant.model, options, "test", variant.age))
+
+    def given_options(self, variant: Variant) -> Options:
+        without = [variant.without] if variant.without else []
+        return options_for(variant.model, **self.settings.model_dump() | {"without": without})
+
+    def fit_once(self, runner: Runner, variant: Variant, name: str, job: Job) -> Fit:
+        """A failure is not stored, since its cause may pass."""
+        path = self.out / RESULTS / variant.setup.name / variant.name / f"{name}.parquet"
+        record, fingerprint = path.with_suffix(".json"), digest(runner.fingerprint(PRODUCER["world"]), job)
+        if store.stamp_of(record) == fingerprint:
+            outcome = Outcome(**store.read(record))
+            if outcome.status == SKIPPED or store.stamp_of(path) == fingerprint:
+                return Fit(outcome, job.options, path, fingerprint)
+        log.info("Training %s on %s, %s.", variant.name, variant.setup.name, name.replace("_", " "))
+        try:
+            outcome, scores = in_own_process(run_job, job, [fetched(runner.path(table)) for table in TABLES])
+        except Died as death:
+            outcome, scores = Outcome(FAILED, str(death)), None
+        if scores is None:
+            log.info("It %s: %s", "failed" if outcome.status == FAILED else "is skipped", outcome.reason)
+        else:
+            store.write(path, scores, fingerprint)
+        if outcome.status != FAILED:
+            store.write(record, outcome._asdict(), fingerprint)
+        return Fit(outcome, job.options, path, fingerprint)
+
+
+@contextmanager
+def opened(settings: BenchmarkSettings) -> Iterator[Benchmark]:
+    """The study, as the only one at work in its folder."""
+    benchmark = Benchmark(settings)
+    with Runner(settings).alone():
+        for folder in (RESULTS, TABLE_FOLDER):
+            for partial in list((benchmark.out / folder).rglob(f".*{PARTIAL_SUFFIX}")):
+                remove_folder(partial)
+        yield benchmark

@@ -1,0 +1,1 @@
+"""From the user's files to clean posts, shares and follows."""

@@ -1,0 +1,1 @@
+"""Keeping forgotten people out of the data, and giving the others pseudonyms."""

@@ -1,0 +1,80 @@
+"""Pseudonyms: a keyed hash of each id. The key never enters an output folder."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+from filelock import FileLock
+
+from cassim.model.errors import CassimError
+from cassim.model.progress import log
+from cassim.pipeline.ingest.privacy.aliases import searchable
+from cassim.pipeline.ingest.privacy.ids import MESSAGE_COLUMNS, USER_COLUMNS, Tables, columns_among, hashed, ids_in
+from cassim.pipeline.storage.files import replacing
+
+VARIABLE, FILE = "CASSIM_PSEUDONYM_KEY", "~/.config/cassim/pseudonym.key"
+SHORTEST_KEY = 16
+PREFIX = "anon-"
+
+
+@dataclass(frozen=True)
+class Key:
+    secret: bytes = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        """Tells keys apart without giving them away."""
+        return hashlib.sha256(self.secret).hexdigest()[:16]
+
+    def pseudonyms(self, ids: pl.Series) -> pl.Series:
+        """A pseudonym stays as it is, so that tables which were written with this key can be read again."""
+        return ids.zip_with(ids.str.contains(f"^{PREFIX}[0-9a-f]{{24}}$"), PREFIX + hashed(ids, self.secret))
+
+    def disguise(self, tables: Tables) -> Tables:
+        columns = (*USER_COLUMNS, *MESSAGE_COLUMNS, "alias")
+        if "aliases" in tables:
+            tables = tables | {"aliases": tables["aliases"].with_columns(alias=searchable(pl.col("alias")))}
+        ids = ids_in(tables.values(), columns)
+        lookup = pl.LazyFrame({"real": ids, "pseudonym": self.pseudonyms(ids)})
+        disguised = {}
+        for name, table in tables.items():
+            for column in columns_among(table, columns):
+                real = pl.col(column).cast(pl.String)
+                table = table.with_columns(real=real).join(lookup, on="real", how="left", maintain_order="left")
+                table = table.with_columns(pl.col("pseudonym").alias(column)).drop("real", "pseudonym")
+            disguised[name] = table
+        return disguised
+
+
+def find_key(name: str | None = None) -> Key:
+    """This user's key. It must be the one of that name, and without a name it is made if there is none."""
+    path, text = Path(FILE).expanduser(), os.environ.get(VARIABLE)
+    if not text and not name:
+        make_key_file(path)
+    text = (text or (path.read_text(encoding="utf-8-sig") if path.exists() else "")).strip()
+    key = Key(hashlib.sha256(text.encode()).digest())
+    if name and key.name != name:
+        raise CassimError(f"These ids are pseudonyms under a key that is not here: put it in {VARIABLE} or {FILE}.")
+    if len(text) < SHORTEST_KEY:
+        raise CassimError(f"The key in {VARIABLE} or {FILE} is under {SHORTEST_KEY} characters: give a longer one.")
+    return key
+
+
+def make_key_file(path: Path) -> None:
+    if not path.exists():
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                path.parent.chmod(0o700)
+                with replacing(path) as partial:
+                    partial.write_text(secrets.token_hex(32) + "\n")
+                path.chmod(0o600)
+                log.warning("Made a key for pseudonyms in %s. Keep it, and keep it secret.", path)
+
+
+def pseudonyms(ids: Iterable[object]) -> list[str]:
+    """What `--pseudonymise` calls these users or messages."""
+    return find_key().pseudonyms(pl.Series([str(each) for each in ids], dtype=pl.String)).to_list()

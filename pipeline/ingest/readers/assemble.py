@@ -1,0 +1,125 @@
+"""Joining what the readers found, in all files, into raw posts, shares and follows."""
+
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from cassim.model.errors import CassimError
+from cassim.pipeline.ingest.privacy.aliases import ALIASES, HANDLE, OTHER_ID
+from cassim.pipeline.ingest.privacy.forgotten import SINGLE_SHARES, Removal
+from cassim.pipeline.ingest.privacy.ids import distinct
+from cassim.pipeline.ingest.readers.notices import REASONS, withdrawn_by_reason
+from cassim.pipeline.ingest.readers.papers import resolve_papers
+from cassim.pipeline.ingest.readers.parsed import ACCOUNT, Parsed
+from cassim.pipeline.ingest.readers.statuses import canonical, merge_statuses, resolve_statuses
+from cassim.pipeline.tables import FOLLOWS, POSTS, SHARES, conform
+
+# `counted` marks the shares that the platform's own count covers: retweets, not quotes.
+RAW_SHARES = pl.Schema(
+    {**SHARES, "file": pl.Categorical(), "line": pl.Int64(), "captured": pl.Boolean(), "counted": pl.Boolean()}
+)
+
+
+@dataclass(frozen=True)
+class Raw:
+    posts: pl.DataFrame
+    shares: pl.DataFrame
+    follows: pl.LazyFrame
+    only_shares: bool  # the data is a table of shares, with no word on who posted
+    withdrawn: Removal = field(default_factory=Removal.of_nobody)  # the accounts and statuses that it reports gone
+    aliases: pl.LazyFrame = field(default_factory=lambda: ALIASES.to_frame().lazy())
+
+
+def assemble(parsed: Parsed) -> Raw:
+    """Kinds of record that were not found are passed over: for one live message they would be most of the work."""
+    aliases, withdrawn = parsed.aliases.take(), {}
+    parts = [(parsed.posts.take(), parsed.shares.take() if parsed.shares else RAW_SHARES.to_frame())]
+    if parsed.statuses or parsed.notices:
+        statuses = merge_statuses(parsed, aliases)
+        parts.append(resolve_statuses(statuses))
+    if parsed.notices:
+        named = pl.when(subject=ACCOUNT).then("id").otherwise(canonical("id", aliases))
+        withdrawn = withdrawn_by_reason(parsed.notices.take().with_columns(id=named), statuses)
+    if parsed.papers or parsed.citations:
+        parts.append(resolve_papers(parsed))
+    if parsed.adoptions:
+        parts.append(_first_adopters_post(parsed.adoptions.take()))
+    table_shares = parsed.table_shares.take()
+    has_posts = parsed.posts_table or any(len(posts) for posts, _ in parts)
+    parts.append((POSTS.to_frame(), table_shares))
+
+    posts = pl.concat(conform(posts, POSTS) for posts, _ in parts).with_columns(pl.col("captured").fill_null(True))
+    shares = pl.concat(conform(shares, RAW_SHARES) for _, shares in parts)
+    edges = FOLLOWS.to_frame()
+    if parsed.edges:
+        deleted = distinct(*(each.messages for each in withdrawn.values()))
+        edges = parsed.edges.take().remove(pl.col("id").is_in(deleted.implode()))
+        edges = conform(edges, FOLLOWS).unique(maintain_order=True)
+    raw = Raw(
+        posts,
+        shares.with_columns(pl.col("captured", "counted").fill_null(True)),
+        pl.concat([*parsed.follows, edges.lazy()]),
+        only_shares=not has_posts and len(table_shares) > 0,
+        aliases=_all_aliases(aliases, parsed.user_aliases.take()),
+    )
+    return _without(raw, withdrawn, parsed) if withdrawn else raw
+
+
+def _all_aliases(of_statuses: pl.DataFrame, of_users: pl.DataFrame) -> pl.LazyFrame:
+    written = pl.when(kind=HANDLE).then("@" + pl.col("alias")).otherwise("alias")
+    parts = (
+        of_statuses.lazy().select("alias", kind=pl.lit(OTHER_ID), message_id="id"),
+        of_users.lazy().with_columns(alias=written),
+    )
+    return pl.concat(conform(part, ALIASES) for part in parts)
+
+
+def _without(raw: Raw, withdrawn: dict[str, Removal], parsed: Parsed) -> Raw:
+    posts, shares = raw.posts, raw.shares
+    users, messages = distinct(*(each.users for each in withdrawn.values())), distinct()
+    for reason, removal in withdrawn.items():
+        before, theirs = len(posts) + len(shares), removal.users.implode()
+        messages = distinct(messages, removal.messages, posts.filter(pl.col("author_id").is_in(theirs))["message_id"])
+        posts = posts.remove(pl.col("message_id").is_in(messages.implode()))
+        shares = shares.remove(pl.any_horizontal(pl.col("message_id", "share_id").is_in(messages.implode())))
+        shares = shares.remove(pl.col("user_id").is_in(theirs))
+        parsed.skipped[reason] += before - len(posts) - len(shares)
+    follows = raw.follows.remove(pl.any_horizontal(pl.col("follower_id", "followee_id").is_in(users.implode())))
+    # Somebody who undid a retweet and made another is still an adopter.
+    undone = raw.shares.filter(pl.col("share_id").is_in(messages.implode()))
+    undone = conform(undone.join(shares, on=["message_id", "user_id"], how="anti"), SINGLE_SHARES)
+    return replace(raw, posts=posts, shares=shares, follows=follows, withdrawn=Removal(users, messages, undone))
+
+
+def complete_posts(raw: Raw, parsed: Parsed) -> Raw:
+    """Give the posts any texts that came apart from them. In a lone table of shares, a first sharer is the author."""
+    posts, shares = raw.posts, raw.shares
+    if raw.only_shares:
+        has_post = pl.col("message_id").is_in(posts["message_id"].implode())
+        firsts, later = _first_adopters_post(shares.filter(~has_post))
+        posts = pl.concat([posts, conform(firsts.with_columns(captured=True), POSTS)])
+        shares = pl.concat([shares.filter(has_post), later])
+    elif parsed.posts_table:
+        _check_ids_meet(shares, posts["message_id"])
+    if posts.is_empty() and any(parsed.skipped[reason] for reason in REASONS):
+        raise CassimError("Every message in the data is private or deleted, and those are left out: give public ones.")
+    if parsed.texts:
+        texts = parsed.texts.take().drop_nulls().unique("message_id", keep="first")
+        given = pl.col("message_id").replace_strict(texts["message_id"], texts["text"], default=None)
+        posts = posts.with_columns(pl.col("text").fill_null(given))
+    return replace(raw, posts=posts, shares=shares)
+
+
+def _first_adopters_post(adoptions: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    adoptions = adoptions.sort("shared_at", pl.col("parent_id").is_not_null(), maintain_order=True)
+    first = pl.col("message_id").is_first_distinct()
+    posts = adoptions.filter(first).select("message_id", author_id="user_id", posted_at="shared_at")
+    return posts, adoptions.filter(~first)
+
+
+def _check_ids_meet(shares: pl.DataFrame, messages: pl.Series) -> None:
+    if len(shares) and len(messages) and not shares["message_id"].is_in(messages.implode()).any():
+        raise CassimError(
+            f"No share in {shares['file'][0]} names a known post (it has '{shares['message_id'][0]}', the posts have "
+            f"'{messages[0]}'): use the same message ids in both."
+        )

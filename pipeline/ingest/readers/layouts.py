@@ -1,0 +1,76 @@
+"""Every kind of file that can be read: its format, how to recognise it, and its reader."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from cassim.pipeline.ingest.readers import (
+    bluesky,
+    deephawkes,
+    mastodon,
+    papers,
+    plain,
+    rumour_trees,
+    sequences,
+    sina,
+    twarc_csv,
+    twitter2012,
+    twitter_v1,
+    twitter_v2,
+)
+from cassim.pipeline.ingest.readers.delimited import find_header
+from cassim.pipeline.ingest.readers.parsed import Parsed
+from cassim.pipeline.ingest.readers.source import Source
+
+Records = list[dict[str, Any]]  # a JSON file's first objects
+Test = Callable[[Source, Records], bool]
+
+
+@dataclass(frozen=True)
+class Layout:
+    format: str
+    recognises: Test
+    read: Callable[[Source, Parsed], None]
+    companion: bool = False  # edges or texts, read beside cascades of any format
+
+
+def _objects(matches: Callable[[dict[str, Any]], bool]) -> Test:
+    return lambda _, records: any(map(matches, records))
+
+
+def _lines(pattern: re.Pattern[str], share: float = 0.5) -> Test:
+    """Enough of the first lines match, so that a manual with an example in it is not taken for data."""
+    return lambda source, _: sum(bool(pattern.match(line)) for line in source.head) >= share * len(source.head)
+
+
+def _named(stem: str, first_line: str) -> Test:
+    """For files of bare numbers or texts, whose content does not say what they mean."""
+    return lambda source, _: source.stem == stem and bool(re.match(first_line, source.head[0]))
+
+
+JSON_LAYOUTS = (
+    Layout("twitter-v1", _objects(twitter_v1.matches), twitter_v1.read),
+    Layout("twitter-v2", _objects(twitter_v2.matches), twitter_v2.read),
+    Layout("bluesky", _objects(bluesky.matches), bluesky.read),
+    Layout("mastodon", _objects(mastodon.matches), mastodon.read),
+)
+LAYOUTS = (
+    *JSON_LAYOUTS,
+    Layout("rumour-trees", _lines(rumour_trees.EDGE), rumour_trees.read_tree),
+    Layout("rumour-trees", _named("source_tweets", r"\d+\t"), rumour_trees.read_texts, companion=True),
+    Layout("deephawkes", _lines(deephawkes.LINE), deephawkes.read),
+    Layout("twitter2012", _lines(twitter2012.LINE), twitter2012.read_timeline),
+    Layout("twitter2012", _named("follower_gcc", r"\d+\s+\d+$"), twitter2012.read_friends, companion=True),
+    Layout("mshgat", _lines(sequences.MSHGAT_LINE), sequences.read_mshgat),
+    Layout("forest", _lines(sequences.FOREST_LINE), sequences.read_forest),
+    Layout("mshgat", _named("edges", r"\S*\d\S*[\s,]+\S*\d\S*$"), sequences.read_edges, companion=True),
+    Layout("sina", _lines(sina.POST, 0.3), sina.read_cascades),
+    Layout("sina", _named("root_content", r"\d+$"), sina.read_texts, companion=True),
+    Layout("sina", _named("weibo_network", r"\d+\s+\d+"), sina.read_network, companion=True),
+    Layout("aan", _lines(papers.AAN_FIELD), papers.read_aan_papers),
+    Layout("aan", _lines(papers.AAN_CITATION), papers.read_aan_citations),
+    Layout("aminer", _lines(papers.AMINER_FIELD), papers.read_aminer),
+    Layout("twarc-csv", lambda source, _: bool(find_header(source, twarc_csv.is_header)), twarc_csv.read),
+)
+PLAIN = Layout("plain", lambda *_: True, plain.read)

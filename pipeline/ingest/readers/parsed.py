@@ -1,0 +1,193 @@
+"""Where the readers put what they find, before it is resolved and cleaned."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from typing import Annotated, Any
+
+import polars as pl
+from msgspec import Meta
+
+from cassim.pipeline.ingest.readers.ids import NULL_WORDS, without_null_words
+from cassim.pipeline.ingest.readers.options import ReadOptions
+from cassim.pipeline.ingest.readers.source import Source
+from cassim.pipeline.ingest.readers.times import latest_possible, parse_times, plausible
+from cassim.pipeline.tables import TIME
+
+BATCH = 50_000
+CAPTURED, EMBEDDED, DERIVED = 0, 1, 2  # how a status is known, the most reliable first
+IN_FUTURE = "dated in the future"
+STATUS, ACCOUNT, EITHER = "status", "account", "either"  # what a notice is about
+DELETED, DROPPED, SUSPENDED, PROTECTED, PRIVATE = "deleted", "dropped", "suspended", "protected", "private"
+
+Count = Annotated[int, Meta(ge=0, lt=2**32)]
+Columns = dict[str, Any]
+STATUSES: Columns = {
+    "line": pl.Int64,
+    "known": pl.Int8,
+    "id": pl.String,
+    "user_id": pl.String,
+    "at": pl.String,
+    "text": pl.String,
+    "target": pl.String,  # the status that this one shares
+    "quote": pl.Boolean,
+    "via": pl.String,  # the user it was shared from, where that is not the target's author
+    "reported_shares": pl.Int64,
+}
+POSTS: Columns = {
+    "line": pl.Int64,
+    "message_id": pl.String,
+    "author_id": pl.String,
+    "posted_at": TIME,
+    "text": pl.String,
+}
+SHARES: Columns = {
+    "line": pl.Int64,
+    "message_id": pl.String,
+    "user_id": pl.String,
+    "shared_at": TIME,
+    "parent_id": pl.String,
+}
+NOTICES: Columns = {"subject": pl.String, "id": pl.String, "state": pl.String, "holds": pl.Boolean, "at": TIME}
+PAPERS: Columns = {"message_id": pl.String, "authors": pl.List(pl.String), "year": pl.Int32, "text": pl.String}
+
+
+class Rows:
+    """A table that grows row by row, kept as compact frames rather than Python objects."""
+
+    def __init__(self, columns: Columns, finish: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame) -> None:
+        self.schema, self.finish = pl.Schema(columns), finish
+        self.cells: list[object] = []  # row after row: slices of one list become columns fastest
+        self.full = BATCH * len(columns)
+        self.frames: list[pl.DataFrame] = []
+
+    def append(self, *row: object) -> None:
+        self.cells += row
+        if len(self.cells) >= self.full:
+            self.flush()
+
+    def extend(self, frame: pl.DataFrame) -> None:
+        self.frames.append(self.finish(frame))
+
+    def __bool__(self) -> bool:
+        return bool(self.cells or self.frames)
+
+    def flush(self) -> None:
+        if self.cells:
+            cells, self.cells = self.cells, []
+            columns = {name: cells[place :: len(self.schema)] for place, name in enumerate(self.schema)}
+            self.extend(pl.DataFrame(columns, schema=self.schema))
+
+    def take(self) -> pl.DataFrame:
+        self.flush()
+        frames, self.frames = self.frames, []
+        if len(frames) == 1 and frames[0].schema.keys() >= self.schema.keys():
+            return frames[0]
+        return pl.concat([self.finish(self.schema.to_frame()), *frames], how="diagonal")
+
+
+class Parsed:
+    def __init__(self, options: ReadOptions) -> None:
+        self.options = options
+        self.file = ""
+        self.records = 0  # lines or rows read, sound or not
+        self.records_counted = 0
+        self.records_in: Counter[str] = Counter()  # the same, for each file that is done
+        self.tables: dict[str, Hashable] = {}  # files with the same value are parts of one table
+        self.bad_times: dict[tuple[str, int], str] = {}  # a column's first, as written, by file and line
+        self.date_orders: set[str] = set()  # those that columns of dates have decided
+        self.formats: set[str] = set()
+        self.ignored: dict[str, str] = {}
+        self.skipped: Counter[str] = Counter()
+        self.cascade_files: dict[int, str] = {}  # where each cascade without an id was first seen, by its hash
+        self.posts_table = False
+        self.follows: list[pl.LazyFrame] = []
+        self.rejected = Rows({"line": pl.Int64, "reason": pl.String}, self._with_file)
+        self.posts = Rows(POSTS, self._sound_events)
+        self.unreadable_posts = Rows({"message_id": pl.String, "reported_shares": pl.Int64})
+        self.shares = Rows(SHARES, self._sound_events)
+        self.table_shares = Rows(SHARES, self._with_file)  # adoptions, unless a posts table comes with them
+        self.adoptions = Rows(SHARES, self._sound_events)  # the earliest of a message is its post
+        self.statuses = Rows(STATUSES, self._sound_statuses)
+        self.texts = Rows({"message_id": pl.String, "text": pl.String})
+        self.aliases = Rows({"alias": pl.String, "id": pl.String})
+        self.user_aliases = Rows({"user_id": pl.String, "kind": pl.String, "alias": pl.String}, pl.DataFrame.unique)
+        self.notices = Rows(NOTICES, self._with_file)  # that a state began (`holds`) or ended
+        self.edges = Rows({"follower_id": pl.String, "followee_id": pl.String, "followed_at": TIME, "id": pl.String})
+        self.papers = Rows(PAPERS)
+        self.citations = Rows({"line": pl.Int64, "citing": pl.String, "message_id": pl.String}, self._with_file)
+
+    def begin(self, file: str) -> None:
+        """Label the rows that follow with this file's name."""
+        for rows in (
+            self.statuses,
+            self.posts,
+            self.shares,
+            self.adoptions,
+            self.citations,
+            self.notices,
+            self.rejected,
+        ):
+            rows.flush()
+        self.records_in[self.file] += self.records - self.records_counted
+        self.file, self.records_counted = file, self.records
+
+    def lines(self, source: Source, encoding: str = "utf-8-sig") -> Iterator[tuple[int, str]]:
+        """The lines of a file that has a record on each, without blank ones."""
+        for number, line in source.lines(encoding):
+            if text := line.strip():
+                self.records += 1
+                yield number, text
+
+    def reject(self, line: int, reason: str) -> None:
+        self.rejected.append(line, reason)
+
+    def require(self, frame: pl.DataFrame, reasons: dict[str, pl.Expr]) -> pl.DataFrame:
+        """Reject the rows for which a reason holds, and return the others."""
+        fault = frame.select(pl.coalesce(pl.when(test).then(pl.lit(why)) for why, test in reasons.items())).to_series()
+        if not fault.count():
+            return frame
+        self.rejected.extend(frame.select("line", reason=fault).drop_nulls("reason"))
+        return frame.filter(fault.is_null())
+
+    def times(self, frame: pl.DataFrame, name: str, where: str) -> pl.Series:
+        """A column as times. The first value that is no possible time is kept, for a refusal to show."""
+        times = parse_times(frame[name], self.options, where, self.date_orders)
+        bad = (frame[name].is_not_null() & (times > latest_possible()).fill_null(True)).arg_true()
+        if len(bad):
+            self.bad_times[self.file, frame["line"][bad[0]]] = frame[name].gather(bad[0]).cast(pl.String).item()
+        return times
+
+    def _with_file(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.with_columns(file=pl.lit(self.file, pl.Categorical))
+
+    def _sound_events(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """For layouts with a whole cascade on a line, which counts as one unreadable row however many items are."""
+        user, at = ("author_id", "posted_at") if "posted_at" in frame.columns else ("user_id", "shared_at")
+        if len(frame):
+            frame = frame.with_columns(plausible(frame[at]))
+            faults = {"no user id": pl.col(user).is_in(NULL_WORDS), "no readable time": pl.col(at).is_null()}
+            faults[IN_FUTURE] = pl.col(at) > latest_possible()
+            faulty = pl.any_horizontal(faults.values())
+            self.require(frame.filter(faulty).unique("line", keep="first", maintain_order=True), faults)
+            frame = frame.remove(faulty)
+        return self._with_file(frame)
+
+    def _sound_statuses(self, frame: pl.DataFrame) -> pl.DataFrame:
+        captured = pl.col("known") == CAPTURED
+        # Every retweet repeats its original, of which one copy is enough.
+        frame = frame.with_columns(pl.col("reported_shares").max().over("id")).filter(
+            captured | (pl.col("id").is_first_distinct().over("known"))
+        )
+        ids = (without_null_words(pl.col(name)) for name in ("id", "user_id", "target", "via"))
+        frame = frame.with_columns(self.times(frame, "at", self.file), *ids)
+        needs = {"no id": "id", "no author id": "user_id", "no readable time": "at"}
+        faults = {why: pl.col(name).is_null() for why, name in needs.items()}
+        faults[IN_FUTURE] = pl.col("at") > latest_possible()
+        faulty = pl.any_horizontal(faults.values())
+        unreadable = frame.filter(faulty)
+        if len(unreadable):
+            self.require(unreadable.filter(captured), faults)
+            self.unreadable_posts.extend(
+                unreadable.filter(pl.col("target").is_null()).select("reported_shares", message_id="id")
+            )
+        return self._with_file(frame.remove(faulty))

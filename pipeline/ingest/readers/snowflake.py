@@ -1,0 +1,43 @@
+"""What a tweet's id says about it."""
+
+from collections.abc import Sequence
+
+from cassim.pipeline.ingest.readers.parsed import DERIVED, Parsed
+
+EPOCH_MS = 1288834974657
+FIRST_SNOWFLAKE = 30_000_000_000  # ids were sequential before November 2010
+
+
+def snowflake_seconds(tweet_id: str | None) -> int | None:
+    """When a tweet was posted, in whole seconds like `created_at`."""
+    if tweet_id and tweet_id.isdecimal() and len(tweet_id) < 20 and int(tweet_id) > FIRST_SNOWFLAKE:
+        return ((int(tweet_id) >> 22) + EPOCH_MS) // 1000
+    return None
+
+
+def snowflake_time(tweet_id: str | None) -> str | None:
+    seconds = snowflake_seconds(tweet_id)
+    return str(seconds) if seconds else None
+
+
+def add_unseen(
+    parsed: Parsed,
+    line: int,
+    tweet_id: str,
+    author: str | None,
+    text: str | None = None,
+    count: int | None = None,
+    quoted: str | None = None,
+) -> None:
+    """Record a tweet that is only referred to."""
+    parsed.statuses.append(
+        line, DERIVED, tweet_id, author, snowflake_time(tweet_id), text, quoted, bool(quoted), None, count
+    )
+
+
+def add_edits(parsed: Parsed, line: int, versions: Sequence[str], author: str | None) -> None:
+    """Make all versions of a tweet one message, with the id and time of the first."""
+    if len(versions) > 1:
+        add_unseen(parsed, line, versions[0], author)
+        for version in versions[1:]:
+            parsed.aliases.append(version, versions[0])

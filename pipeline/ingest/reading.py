@@ -1,0 +1,167 @@
+"""From files or frames to the three clean tables, and an account of what was found."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from cassim.model.errors import CassimError
+from cassim.model.progress import log
+from cassim.pipeline.durations import in_utc
+from cassim.pipeline.ingest.clean import TOO_EARLY, Cleaned, clean
+from cassim.pipeline.ingest.collection import Collection, infer_collection
+from cassim.pipeline.ingest.describe import describe
+from cassim.pipeline.ingest.privacy.aliases import aliases_within
+from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
+from cassim.pipeline.ingest.privacy.forgotten import Removal
+from cassim.pipeline.ingest.readers.assemble import Raw, assemble, complete_posts
+from cassim.pipeline.ingest.readers.detect import read_files
+from cassim.pipeline.ingest.readers.losses import (
+    check_shares_of_unreadable_posts,
+    retweets_of_dropped_messages,
+    unreadable_rows,
+)
+from cassim.pipeline.ingest.readers.options import ReadOptions
+from cassim.pipeline.ingest.readers.parsed import Parsed
+from cassim.pipeline.ingest.readers.paths import source_files
+from cassim.pipeline.ingest.readers.plain import add_frame, as_lazy
+from cassim.pipeline.tables import SHARES, conform
+
+
+@dataclass(frozen=True)
+class Ingested:
+    posts: pl.DataFrame
+    counted_shares: pl.DataFrame  # the shares, with what only `describe` needs
+    follows: pl.LazyFrame  # may be far larger than memory, and may repeat edges
+    rejected: pl.DataFrame
+    span: Collection
+    account: dict[str, Any]  # the formats, the rows skipped and the files ignored
+    withdrawn: Removal  # the accounts and statuses that the data reports gone, by their real ids
+    aliases: pl.LazyFrame
+    dropped_retweets: int = 0  # of the messages that are not among the posts
+
+    @cached_property
+    def shares(self) -> pl.DataFrame:
+        return conform(self.counted_shares, SHARES)
+
+    @cached_property
+    def collection(self) -> dict[str, Any]:
+        """Made only when asked for, since it takes longer than forecasting a message does."""
+        follows = self.follows.select(pl.len()).collect(engine="streaming").item()
+        figures = describe(self.posts, self.counted_shares, self.span, self.dropped_retweets)
+        return self.span.to_dict() | figures | {"follows": follows} | self.account
+
+
+def ingest(data: str, privacy: PrivacyFilter | None = None, **options: Any) -> Ingested:
+    """Read and clean a file, a folder or a glob. `options` are the fields of `Options`."""
+    parsed = read_paths([str(data)], ReadOptions(**options))
+    return finish(assemble(parsed), parsed, str(data), privacy)
+
+
+def ingest_frames(
+    posts: pl.DataFrame | None,
+    shares: pl.DataFrame | None,
+    follows: pl.DataFrame | pl.LazyFrame | None = None,
+    privacy: PrivacyFilter | None = None,
+    **options: Any,
+) -> Ingested:
+    """As `ingest`, for frames laid out like the plain tables. Without posts, a message's first share is its post."""
+    parsed = read_frames(posts, shares, follows, ReadOptions(**options))
+    return finish(assemble(parsed), parsed, "The data", privacy)
+
+
+def read_paths(paths: list[str], options: ReadOptions) -> Parsed:
+    parsed = Parsed(options)
+    read_files([file for path in paths for file in source_files(path)], parsed)
+    parsed.begin("")
+    return parsed
+
+
+def read_frames(
+    posts: pl.DataFrame | None,
+    shares: pl.DataFrame | None,
+    follows: pl.DataFrame | pl.LazyFrame | None,
+    options: ReadOptions,
+) -> Parsed:
+    parsed = Parsed(options)
+    if parsed.options.format not in ("auto", "plain"):
+        raise CassimError(
+            f"Frames are read as plain tables, not as {parsed.options.format}: leave the format setting out."
+        )
+    parsed.formats.add("plain")
+    for table, frame in as_lazy({"posts": posts, "shares": shares, "follows": follows}).items():
+        parsed.begin(f"the {table} frame")
+        add_frame(frame, table, parsed)
+    parsed.begin("")
+    return parsed
+
+
+def finish(raw: Raw, parsed: Parsed, name: str, privacy: PrivacyFilter | None) -> Ingested:
+    """Check and clean what was read. Live data comes here with the earlier events of its messages added."""
+    options = parsed.options
+    start, as_of = (moment and in_utc(moment, options.timezone) for moment in (options.start, options.as_of))
+    if start and as_of and start > as_of:
+        raise CassimError("The start setting is later than as_of: swap them.")
+    unreadable = unreadable_rows(parsed)
+    if len(unreadable):
+        file, line, reason = unreadable.row(0)
+        log.warning(
+            "Unreadable rows skipped: %d, the first at line %d of %r (%s).", len(unreadable), line, file, reason
+        )
+    if parsed.ignored:
+        log.warning("Files passed over as not data: %d, the first %r.", len(parsed.ignored), next(iter(parsed.ignored)))
+    raw = complete_posts(raw, parsed)
+    check_shares_of_unreadable_posts(raw, unreadable, parsed)
+    if raw.posts.is_empty():
+        hint = next(iter(parsed.ignored.values()), "give posts, or shares with the posts they share.")
+        raise CassimError(f"{name} holds no cascades: {hint}")
+    excluded = [str(user) for user in options.exclude_users]
+    posts = raw.posts if options.text else raw.posts.with_columns(text=pl.lit(None, pl.String))
+    cleaned = clean(posts, raw.shares, raw.follows, as_of=as_of, exclude_users=excluded)
+    early = cleaned.rejected.filter(reason=TOO_EARLY)
+    if len(early) > max(1, max(options.max_rejected, 0.5) * len(raw.shares)):
+        raise CassimError(
+            f"Most shares are earlier than their posts (first at line {early['line'][0]} of {early['file'][0]}): "
+            "give both as dates or epoch times in one time zone, not as delays."
+        )
+    rejected = pl.concat([unreadable, cleaned.rejected]).sort("file", "line", maintain_order=True)
+    skipped = parsed.skipped + cleaned.skipped + Counter(rejected["reason"])
+    cleaned = replace(cleaned, rejected=rejected, skipped=skipped)
+    aliases = aliases_within(raw.aliases, cleaned.posts, cleaned.shares)
+    if privacy:
+        cleaned, aliases = _filtered(cleaned, aliases, privacy)
+    if cleaned.posts.is_empty():
+        raise CassimError(
+            "No message is left after as_of, the exclusions and what was forgotten: set a later as_of, or exclude less."
+        )
+
+    # Rows that cleaning dropped still show that the collector was running.
+    events = pl.concat([raw.posts.filter("captured")["posted_at"], raw.shares.filter("captured")["shared_at"]])
+    span = infer_collection(events if len(events) else cleaned.posts["posted_at"], start, as_of)
+    if start and start > span.end:
+        raise CassimError(f"The start setting is after the data's end, {span.end:%Y-%m-%d}: set an earlier one.")
+    account = {
+        "formats": sorted(parsed.formats),
+        "skipped": dict(sorted(cleaned.skipped.items())),
+        "ignored_files": list(parsed.ignored),
+        "had_posts": not raw.only_shares,
+        "date_order": next(iter(parsed.date_orders)) if len(parsed.date_orders) == 1 else options.date_order,
+        "pseudonymised": bool(privacy and privacy.key),
+    }
+    dropped = retweets_of_dropped_messages(raw, parsed) if len(rejected) or parsed.unreadable_posts else 0
+    return Ingested(
+        cleaned.posts, cleaned.shares, cleaned.follows, cleaned.rejected, span, account, raw.withdrawn, aliases, dropped
+    )
+
+
+def _filtered(cleaned: Cleaned, aliases: pl.LazyFrame, privacy: PrivacyFilter) -> tuple[Cleaned, pl.LazyFrame]:
+    tables = {name: getattr(cleaned, name).lazy() for name in ("posts", "shares", "follows", "rejected")}
+    tables = privacy.apply(tables | {"aliases": aliases.collect().lazy()})
+    # Sorted again, or the order would give away the real ids'.
+    posts = tables["posts"].sort("posted_at", "message_id").collect()
+    shares = tables["shares"].sort("message_id", "shared_at", "user_id").collect()
+    gone = Counter(forgotten=len(cleaned.posts) + len(cleaned.shares) - len(posts) - len(shares))
+    kept = Cleaned(posts, shares, tables["follows"], tables["rejected"].collect(), cleaned.skipped + gone)
+    return kept, tables["aliases"].sort(pl.all())

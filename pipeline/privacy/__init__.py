@@ -1,1 +1,0 @@
-"""Forgetting people and messages, and giving them pseudonyms."""

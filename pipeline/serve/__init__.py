@@ -1,1 +1,0 @@
-"""Trained versions: storing and choosing them, and forecasting live messages with one."""

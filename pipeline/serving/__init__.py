@@ -1,0 +1,1 @@
+"""Choosing the version to serve, and forecasting live messages with it."""

@@ -1,0 +1,1 @@
+"""Taking people and messages out of what is already stored."""

@@ -1,0 +1,137 @@
+"""Reading live data as the version's own was read, and adding what was known of its messages before."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from cassim.model.data.ragged import row_of
+from cassim.model.errors import CassimError
+from cassim.model.progress import log
+from cassim.pipeline.ingest.frames import Data, Frames
+from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
+from cassim.pipeline.ingest.privacy.ids import as_ids
+from cassim.pipeline.ingest.privacy.pseudonyms import Key
+from cassim.pipeline.ingest.readers.assemble import RAW_SHARES, Raw, assemble
+from cassim.pipeline.ingest.readers.losses import unreadable_rows
+from cassim.pipeline.ingest.readers.options import ReadOptions
+from cassim.pipeline.ingest.readers.parsed import Parsed
+from cassim.pipeline.ingest.reading import Ingested, finish, read_frames, read_paths
+from cassim.pipeline.ingest.sources import reading_arguments
+from cassim.pipeline.settings import Reading, check
+from cassim.pipeline.storage.remote import locate
+from cassim.pipeline.storage.versions import EXCLUDED, Version
+from cassim.pipeline.tables import POSTS, TIME, conform, positions
+
+INHERITED = ("columns", "timezone", "max_rejected")
+
+
+class LiveBatch(NamedTuple):
+    """Live files, to be read together with the earlier events of their messages in other drops."""
+
+    paths: list[str]
+    others: Sequence[list[str]]
+
+
+class LiveData(NamedTuple):
+    tables: Ingested  # a share that is not `captured` comes from the stored history
+    authorless: pl.Series  # the messages whose posts are missing, and whose first sharers stand in for the authors
+
+
+def reading_options(
+    version: Version, privacy: PrivacyFilter, given: dict[str, Any], at: datetime | None
+) -> ReadOptions:
+    stored = version.manifest["settings"]
+    inherited = {name: stored[name] for name in INHERITED} | {"date_order": version.manifest["date_order"]}
+    if EXCLUDED not in version.manifest["files"] and (file := stored["exclude_users"]):  # format 1 kept only its name
+        if locate(file).exists():
+            inherited["exclude_users"] = file
+        elif "exclude_users" not in given:
+            log.warning(
+                "%s was trained without the users in %s, which is gone: give --exclude-users.", version.name, file
+            )
+    arguments = reading_arguments(check(Reading, inherited | given))
+    excluded = as_ids(arguments["exclude_users"]) if arguments["exclude_users"] else version.excluded_users
+    excluded = privacy.key.pseudonyms(excluded) if privacy.key else excluded
+    return replace(ReadOptions(**arguments), exclude_users=excluded.to_list(), as_of=at)
+
+
+def read_live(live: Data | LiveBatch, version: Version, privacy: PrivacyFilter, options: ReadOptions) -> LiveData:
+    if isinstance(live, Frames):
+        name, parsed = "The data", read_frames(*live, options)
+    else:
+        paths = live.paths if isinstance(live, LiveBatch) else [str(live)]
+        name, parsed = paths[0], read_paths(paths, options)
+    raw = assemble(parsed)
+    if isinstance(live, LiveBatch):
+        raw = with_earlier_batches(raw, live.others, options)
+    if privacy.key:  # the stored history knows only pseudonyms
+        raw = with_pseudonyms(raw, parsed, privacy.key)
+    raw = with_stored_messages(raw, version)
+    tables = finish(raw, parsed, name, privacy)
+    ids = tables.posts["message_id"]
+    has_post = ids.is_in(raw.posts["message_id"].implode())
+    return LiveData(tables, ids.filter(~has_post) if version.manifest["had_posts"] else ids.clear())
+
+
+def message_ids(raw: Raw) -> pl.Series:
+    return pl.concat([raw.posts["message_id"], raw.shares["message_id"]]).unique()
+
+
+def with_earlier_batches(raw: Raw, batches: Sequence[list[str]], options: ReadOptions) -> Raw:
+    is_ours = pl.col("message_id").is_in(message_ids(raw).implode())
+    newest = pl.concat([raw.posts["posted_at"], raw.shares["shared_at"]]).max()
+    posts, shares = [raw.posts], [raw.shares]
+    for paths in batches:
+        try:
+            parsed = read_paths(paths, options)
+            other = assemble(parsed)
+            unreadable_rows(parsed)  # raises if they are too many
+        except CassimError as error:
+            log.warning("Going on without another drop, which cannot be read. %s", error)
+            continue
+        posts.append(other.posts.filter(is_ours))
+        shares.append(other.shares.filter(is_ours, pl.col("shared_at") <= newest))
+    return replace(raw, posts=pl.concat(posts), shares=pl.concat(shares))
+
+
+def with_pseudonyms(raw: Raw, parsed: Parsed, key: Key) -> Raw:
+    tables = key.disguise({"posts": raw.posts.lazy(), "shares": raw.shares.lazy(), "texts": parsed.texts.take().lazy()})
+    parsed.texts.extend(tables["texts"].collect())
+    return replace(raw, posts=tables["posts"].collect(), shares=tables["shares"].collect())
+
+
+def with_stored_messages(raw: Raw, version: Version) -> Raw:
+    """Add the posts and shares that the version has stored of these messages."""
+    ids = message_ids(raw)
+    parsed = positions(ids, version.messages["message_id"])
+    if (parsed < 0).all():
+        return raw
+    stored = version.messages[parsed[parsed >= 0]]
+    cascades = version.world.history.cascades.take(stored["message"].to_numpy().astype(np.int64))
+    message = row_of(cascades.ptr)
+    users = version.user_ids.gather(cascades.user)
+    adoptions = pl.DataFrame(
+        {
+            "message_id": stored["message_id"].gather(message),
+            "user_id": users,
+            "shared_at": pl.Series(cascades.posted_at[message] + cascades.delay).cast(TIME),
+            "parent_id": users.gather(cascades.ptr[message] + cascades.parent.clip(0)),
+            "has_parent": cascades.parent >= 0,
+        }
+    ).with_columns(pl.when("has_parent").then("parent_id"), captured=False, counted=True)
+    is_post = pl.col("message_id").is_first_distinct()
+    posts = adoptions.filter(is_post).rename({"user_id": "author_id", "shared_at": "posted_at"})
+
+    # An id that comes with another author was only used again.
+    reused = raw.posts.join(posts, on="message_id").filter(pl.col("author_id") != pl.col("author_id_right"))
+    shares = adoptions.filter(~is_post).join(reused, on="message_id", how="anti")
+    posts = posts.join(raw.posts, on="message_id", how="anti")
+    return replace(
+        raw,
+        posts=pl.concat([raw.posts, conform(posts, POSTS)]),
+        shares=pl.concat([raw.shares, conform(shares, RAW_SHARES)]),
+    )

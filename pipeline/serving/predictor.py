@@ -1,0 +1,223 @@
+"""Forecasting live messages with a stored version."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cassim.model.data.cascades import Cases
+from cassim.model.data.ragged import Array
+from cassim.model.errors import CassimError
+from cassim.model.forecasters import explanations
+from cassim.model.forecasters.base import Forecast
+from cassim.model.forecasters.metrics import set_sizes
+from cassim.model.progress import log
+from cassim.pipeline.durations import MICROSECOND, in_utc, parse_time
+from cassim.pipeline.ingest.frames import Data
+from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
+from cassim.pipeline.ingest.privacy.forgotten import Forgotten
+from cassim.pipeline.ingest.privacy.ids import as_ids
+from cassim.pipeline.ingest.privacy.pseudonyms import find_key
+from cassim.pipeline.ingest.reading import Ingested
+from cassim.pipeline.report.forecast import forecast_page
+from cassim.pipeline.serving.live import observe_live
+from cassim.pipeline.serving.live_data import LiveBatch, read_live, reading_options
+from cassim.pipeline.serving.served import find_version
+from cassim.pipeline.storage import store
+from cassim.pipeline.storage.files import replacing
+from cassim.pipeline.storage.remote import is_remote, locate
+from cassim.pipeline.tables import REASONS, TIME
+from cassim.pipeline.text.space import embed_in_space
+from cassim.pipeline.training.cascades import list_adoptions
+
+LISTED_IDS = 10
+PARTS = ("size", "adopters")
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    sizes: pl.DataFrame
+    adopters: pl.DataFrame
+    reasons: pl.DataFrame  # empty unless asked for
+    posts: pl.DataFrame  # the live messages, as read
+    about: dict[str, Any]  # the version, its windows and threshold, and the rows that reading skipped
+
+    def write(self, out: str | Path) -> None:
+        """The old files go only once all the new ones are written. `sizes.parquet` goes first, and comes last."""
+        out = locate(out)
+        files = {
+            "sizes.parquet": self.sizes,
+            "adopters.parquet": self.adopters,
+            "reasons.parquet": self.reasons,
+            "forecast.html": forecast_page(self.sizes, self.adopters, self.posts, self.about),
+        }
+        for file in files:
+            store.refuse_foreign(out / file)
+        with ExitStack() as moves:
+            for file, value in files.items():
+                store.write(moves.enter_context(replacing(out / file)), value, self.about["version"])
+            for file in files:
+                (out / file).unlink(missing_ok=True)
+
+
+class Predictor:
+    """A version, loaded once for many forecasts. `folder` is a run's output folder, or one version's."""
+
+    def __init__(
+        self,
+        folder: str | Path,
+        *,
+        device: str = "auto",
+        encoder: str | None = None,
+        embedding_cache: str | Path | None = None,
+    ) -> None:
+        folder = locate(folder)
+        self.version = find_version(folder)
+        self.forecaster = self.version.forecaster(device)
+        self.device, self.encoder = device, encoder
+        cache = embedding_cache or self.version.manifest["settings"]["embedding_cache"]
+        # A copied version stays untouched, so without a run's folder or a named cache nothing is cached.
+        self.cache = locate(cache) if cache else folder / "cache" if self.version.folder != folder else None
+        if self.cache and is_remote(self.cache) and not embedding_cache:
+            self.cache = None  # fetching all of it would take longer than embedding a few texts
+        key_name = self.version.manifest["pseudonym_key"]
+        self.privacy = PrivacyFilter(
+            Forgotten(self.version.load("forgotten")), find_key(key_name) if key_name else None
+        )
+        self.version.preload()
+
+    def predict(
+        self,
+        live: Data | LiveBatch,
+        *,
+        at: str | datetime | None = None,
+        age: str | None = None,
+        threshold: int | None = None,
+        tolerance: float = 0.0,
+        min_probability: float | None = None,
+        explain: int = 0,
+        audience: Iterable[str] | None = None,
+        add_adopters: Iterable[str] | None = None,
+        **reading: Any,
+    ) -> Forecasts:
+        """Forecast each live message as of `at` (by default the newest event), or cut at `age`.
+
+        docs/forecasting.md explains the other arguments and the columns that they add.
+        """
+        version, world, manifest = self.version, self.version.world, self.version.manifest
+        threshold = manifest["metrics"]["threshold"] if threshold is None else threshold
+        if at is not None and age is not None:
+            raise CassimError("Give --at or --age, not both.")
+        if threshold < 2 or tolerance < 0 or explain < 0 or not 0 <= (min_probability or 0) <= 1:
+            raise CassimError(
+                "--threshold must be 2 or more, --min-probability 0 to 1, --tolerance and --explain not negative."
+            )
+        options = reading_options(version, self.privacy, reading, None if at is None else parse_time(str(at)))
+        data = read_live(live, version, self.privacy, options)
+        posts, cases = observe_live(data, version, options.as_of and in_utc(options.as_of, options.timezone), age)
+        found, cases = data.tables, self.with_texts(posts, cases)
+        forecast = self.forecaster.predict(world, cases)
+
+        columns = {
+            "message_id": posts["message_id"],
+            "age": pl.Series(cases.age).cast(pl.Duration("us")),
+            "observed": cases.observed,
+            "size": forecast.size,
+            "size_low": forecast.low,
+            "size_high": forecast.high,
+            "takeoff": forecast.chance_of(threshold, cases.observed),
+            "flag": posts["flag"],
+            "author_id": posts["author_id"],
+        }
+        if audience is not None:
+            columns |= self.reach(
+                found, cases, forecast, self.named(audience, "--audience", "count only once observed")
+            )
+        if add_adopters is not None:
+            added = self.known(self.named(add_adopters, "--add-adopters", "are left out"))
+            if not len(added):
+                raise CassimError(f"None of the users to add is known to {version.name}: check their ids.")
+            grown = explanations.add_adopters(cases, added, len(version.user_ids))
+            size_if = self.forecaster.predict(world, grown).size
+            columns |= {"size_if_added": size_if, "size_change": size_if - forecast.size}
+
+        provenance = pl.DataFrame({"forecast_at": pl.Series(cases.cutoff).cast(TIME)}).with_columns(
+            version=pl.lit(version.name),
+            horizon=world.task.horizon * MICROSECOND,
+            threshold=pl.lit(threshold, pl.Int64),
+        )
+        source = {part: manifest["model"] if part in self.forecaster.predicts else "naive" for part in PARTS}
+        sizes = pl.DataFrame(columns).with_columns(*provenance, source=pl.lit(source["size"]))
+
+        ranking = forecast.adopters
+        in_set = ranking.rank < set_sizes(forecast.size, cases.observed, tolerance)[ranking.case]
+        adopters = self.pairs(posts, ranking.case, ranking.user).with_columns(
+            probability=ranking.probability,
+            in_set=in_set if min_probability is None else ranking.probability >= min_probability,
+        )
+        adopters = adopters.with_columns(*provenance[ranking.case], source=pl.lit(source["adopters"]))
+        about = {name: manifest["metrics"][name] for name in ("model", "horizon", "simulated")}
+        about |= {"version": version.name, "threshold": threshold, "skipped": found.account["skipped"]}
+        about |= {"pseudonymised": found.account["pseudonymised"]}
+        about["from_naive"] = [part for part in PARTS if part not in self.forecaster.predicts]
+        reasons = self.reasons(posts, cases, forecast, explain)
+        reasons = reasons.join(provenance.with_columns(posts["message_id"]), on="message_id", maintain_order="left")
+        if self.privacy.forgotten:  # a model that lists its users may still rank the empty place of one
+            adopters, reasons = adopters.drop_nulls("user_id"), reasons.drop_nulls("user_id")
+        return Forecasts(sizes, adopters, reasons, posts, about)
+
+    def with_texts(self, posts: pl.DataFrame, cases: Cases) -> Cases:
+        """A stored message that comes without its text keeps the vector that it had."""
+        text = embed_in_space(posts, self.version, self.encoder, self.cache, self.device)
+        kept = (cases.message >= 0) & posts["text"].is_null().to_numpy()
+        text[kept] = self.version.world.history.cascades.text[cases.message[kept]]
+        return cases._replace(early=cases.early._replace(text=text))
+
+    def named(self, users: Iterable[str], flag: str, consequence: str) -> pl.Series:
+        """The distinct users, by the ids that the version has for them. Those that it does not know are reported."""
+        given = as_ids(users)
+        ids = self.privacy.key.pseudonyms(given) if self.privacy.key else given
+        unknown = given.filter(self.version.index_of(ids) == len(self.version.user_ids))
+        if len(unknown):
+            more = f" and {len(unknown) - LISTED_IDS:,} more" if len(unknown) > LISTED_IDS else ""
+            listed = ", ".join(map(repr, unknown.head(LISTED_IDS))) + more
+            log.warning("Unknown users in %s %s: %s.", flag, consequence, listed)
+        return ids
+
+    def known(self, user_ids: pl.Series) -> Array:
+        index = self.version.index_of(user_ids)
+        return index[index < len(self.version.user_ids)]
+
+    def pairs(self, posts: pl.DataFrame, case: Array, user: Array) -> pl.DataFrame:
+        return pl.DataFrame([posts["message_id"].gather(case), self.version.user_ids.gather(user)])
+
+    def reasons(self, posts: pl.DataFrame, cases: Cases, forecast: Forecast, top: int) -> pl.DataFrame:
+        if not top:
+            return REASONS.to_frame()
+        case, user, cause, contribution = explanations.contributions(
+            self.forecaster, self.version.world, cases, forecast, top
+        )
+        return self.pairs(posts, case, user).with_columns(
+            early_adopter_id=self.version.user_ids.gather(cause), contribution=contribution
+        )
+
+    def reach(self, found: Ingested, cases: Cases, forecast: Forecast, audience: pl.Series) -> dict[str, Array]:
+        adoptions = list_adoptions(found.posts, found.shares)
+        position = adoptions.select(pl.int_range(pl.len()).over("message")).to_series().to_numpy()
+        message = adoptions["message"].to_numpy()
+        seen = adoptions["user_id"].is_in(audience.implode()).to_numpy() & (position < cases.observed[message])
+        already = np.bincount(message[seen], minlength=cases.n)
+        metrics = self.version.manifest["metrics"]
+        known_share = metrics["scores"][metrics["model"]]["known_outside_frontier"]
+        more = explanations.reach_within(self.version.world, cases, forecast, self.known(audience), known_share)
+        return {"audience_observed": already, "audience_reach": already + more}
+
+
+def predict(live: Data, folder: str | Path, **explanations: Any) -> Forecasts:
+    """Load the served version of `folder`, and forecast `live` as `Predictor.predict` does."""
+    return Predictor(folder).predict(live, **explanations)

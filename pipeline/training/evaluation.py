@@ -1,0 +1,177 @@
+"""Scoring the trained model on the test messages, always beside the naive forecaster."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from cassim.model.data.arrays import Arrays
+from cassim.model.data.cascades import Examples
+from cassim.model.data.ragged import Array, row_of
+from cassim.model.data.world import World
+from cassim.model.data.world_arrays import world_from_arrays
+from cassim.model.forecasters import metrics
+from cassim.model.forecasters.base import Forecast, Forecaster, forecaster_class
+from cassim.model.forecasters.naive import Naive
+from cassim.model.options import Options
+from cassim.pipeline.training.fitting import before_test, fit_forecaster
+from cassim.pipeline.training.graph import graph_arrays, has_undated_follows
+from cassim.pipeline.training.splits import with_role
+
+SMALL_TEST_MESSAGES = 20_000  # of those below the scored size, a sample
+SIZE_CLASSES = (1, 2, 5, 20, 100)  # each runs up to the next
+COMPARED = ("msle", "map100")
+DESCRIPTIVE = ("model", "message_id", "scored", "observed", "truth", "size", "size_low", "size_high", "takeoff")
+
+
+class Evaluation(NamedTuple):
+    test_scores: pl.DataFrame
+    calibration: pl.DataFrame
+    metrics: dict[str, Any]
+
+
+def evaluate(
+    world: Arrays,
+    splits: pl.DataFrame,
+    plan: dict[str, Any],
+    collection: dict[str, Any],
+    social_graph: pl.LazyFrame,
+    trained_model: Arrays,
+    *,
+    model: str,
+    options: Options,
+    threshold: int | None,
+) -> Evaluation:
+    """Test messages are forecast as live ones are: from a history that stops where the fit's did."""
+    everything = world_from_arrays(world)
+    known = before_test(everything, splits, plan)
+    messages = held_out_messages(splits, options.seed)
+    examples, scored = everything.examples(messages), splits["scored"].to_numpy()[messages]
+    threshold = threshold or usual_threshold(known, splits)
+    forecasters = {
+        "naive": fit_forecaster(Naive(options), known, splits),
+        model: forecaster_class(model)(options, trained_model),
+    }
+
+    tables, deciles, figures = [], [], {}
+    for name, forecaster in reversed(forecasters.items()):
+        forecast = forecaster.predict(known, examples.cases)
+        table = score_table(forecaster, forecast, examples, threshold)
+        tables.append(
+            table.with_columns(model=pl.lit(name), message_id=splits["message_id"].gather(messages), scored=scored)
+        )
+        figures[name] = summarise(tables[-1], threshold)
+        for kind, (probability, happened) in probabilities(forecaster, forecast, examples, scored, threshold).items():
+            figures[name][f"{kind}_calibration_error"] = metrics.calibration_error(probability, happened)
+            columns = dict(
+                zip(("forecasts", "expected", "actual"), metrics.reliability(probability, happened), strict=True)
+            )
+            deciles.append(pl.DataFrame({"model": name, "kind": kind} | columns).with_row_index("decile"))
+        if name == model:
+            figures[name]["known_outside_frontier"] = known_outside_frontier(known, forecast, examples)
+
+    scores = pl.concat(tables, how="diagonal").select(*DESCRIPTIVE, pl.exclude(DESCRIPTIVE))
+    undated = has_undated_follows(social_graph)
+    summary = {
+        "data": collection["source"],
+        "simulated": collection["simulated"],
+        "model": model,
+        **{name: plan[name] for name in ("protocol", "observe", "horizon", "min_observed")},
+        "optimistic": plan["protocol"] != "time" or undated,
+        "undated_follows": undated,
+        "log_base": 2,
+        "threshold": threshold,
+        "scored_messages": dict(splits.filter("scored")["role"].value_counts().sort("role").rows()),
+        "scores": figures,
+        "against_naive": compare(*(scores.filter("scored", model=name) for name in (model, "naive"))),
+    }
+    if undated:
+        graphs = graph_arrays(social_graph.filter(~pl.col("undated")), known.history.users, len(known.profiles.ends))
+        blind = score_forecaster(
+            forecasters[model], replace(known, graphs=graphs), examples.take(np.flatnonzero(scored))
+        )
+        summary["without_undated_follows"] = blind.mean().row(0, named=True)
+    return Evaluation(scores, pl.concat(deciles, how="vertical_relaxed"), summary)
+
+
+def score_forecaster(forecaster: Forecaster, world: World, examples: Examples) -> pl.DataFrame:
+    forecast = forecaster.predict(world, examples.cases)
+    return pl.DataFrame(metrics.score(forecast, examples, forecaster.predicts), nan_to_null=True)
+
+
+def held_out_messages(splits: pl.DataFrame, seed: int) -> Array:
+    test = with_role(splits, "test")
+    scored = splits["scored"].to_numpy()[test]
+    small = np.random.default_rng(seed).permutation(test[~scored])[:SMALL_TEST_MESSAGES]
+    return np.sort(np.concatenate([test[scored], small]))
+
+
+def usual_threshold(known: World, splits: pl.DataFrame) -> int:
+    """The size that one in twenty of the shared training messages reaches. One share is never a take-off."""
+    messages = known.finished(with_role(splits, "train", "validation"))
+    sizes = known.history.cascades.sizes_at(messages, known.windows(messages))
+    shared = sizes[sizes > 1]
+    return max(3, int(np.quantile(shared, 0.95))) if len(shared) else 3
+
+
+def score_table(forecaster: Forecaster, forecast: Forecast, examples: Examples, threshold: int) -> pl.DataFrame:
+    observed = examples.cases.observed
+    described = {
+        "observed": observed,
+        "truth": examples.size,
+        "size": forecast.size,
+        "size_low": forecast.low,
+        "size_high": forecast.high,
+        "takeoff": forecast.chance_of(threshold, observed),
+    }
+    return pl.DataFrame(described | metrics.score(forecast, examples, forecaster.predicts), nan_to_null=True)
+
+
+def summarise(scores: pl.DataFrame, threshold: int) -> dict[str, Any]:
+    """Means over the scored messages; by observed size and for taking off, over the small ones too."""
+    figures = scores.filter("scored").select(pl.exclude(DESCRIPTIVE).mean()).row(0, named=True)
+    if "msle" not in figures:
+        return figures
+    classes = pl.Series(SIZE_CLASSES).gather(np.searchsorted(SIZE_CLASSES, scores["observed"].to_numpy(), "right") - 1)
+    by_size = scores.group_by(classes.alias("observed_from")).agg(
+        pl.len().alias("messages"), pl.mean("msle", "coverage80")
+    )
+    took_off = (
+        scores.filter(pl.col("observed") < threshold).sort("takeoff", descending=True, maintain_order=True)["truth"]
+        >= threshold
+    )
+    precisions = {f"takeoff_precision{k}": took_off.head(k).mean() for k in (10, 50)}
+    return figures | precisions | {"takeoff_rate": took_off.mean(), "by_size": by_size.sort("observed_from").to_dicts()}
+
+
+def probabilities(
+    forecaster: Forecaster, forecast: Forecast, examples: Examples, scored: Array, threshold: int
+) -> dict[str, tuple[Array, Array]]:
+    """Each kind of probability that was forecast, and whether the event happened."""
+    ranking, observed, kinds = forecast.adopters, examples.cases.observed, {}
+    if "adopters" in forecaster.predicts:
+        top = (ranking.rank < metrics.TOP) & scored[ranking.case]
+        kinds["adopter"] = ranking.probability[top], examples.outcomes.adopted(ranking.case[top], ranking.user[top])
+    if "size" in forecaster.predicts:
+        below = observed < threshold
+        kinds["takeoff"] = forecast.chance_of(threshold, observed)[below], examples.size[below] >= threshold
+    return kinds
+
+
+def known_outside_frontier(known: World, forecast: Forecast, examples: Examples) -> float:
+    """Of the adopters who were not ranked, the share that has a history. The others are strangers."""
+    outcomes = examples.outcomes
+    missed = outcomes.user[~forecast.adopters.holds(row_of(outcomes.ptr), outcomes.user)]
+    return float(np.count_nonzero(np.diff(known.history.user_ptr)[missed]) / max(len(missed), 1))
+
+
+def compare(first: pl.DataFrame, second: pl.DataFrame) -> dict[str, dict[str, float]]:
+    """First minus second on the same messages, with paired 95% bootstrap intervals."""
+    differences = {}
+    for name in COMPARED:
+        if name in first.columns and name in second.columns:
+            difference = metrics.paired_difference(first[name].to_numpy(), second[name].to_numpy())
+            if difference:
+                differences[name] = dict(zip(("difference", "low", "high"), difference, strict=True))
+    return differences
