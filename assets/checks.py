@@ -1,7 +1,6 @@
 """Asset checks: the two gates before a promotion, and the health of the profiles."""
 
 from collections.abc import Callable
-from typing import Any
 
 from dagster import (
     AssetCheckExecutionContext,
@@ -18,22 +17,21 @@ from cassim.pipeline.runner.runner import Runner
 from cassim.pipeline.serving import health
 from cassim.pipeline.serving.promotion import quality_verdict
 from cassim.pipeline.serving.served import served_version
+from cassim.pipeline.storage.records import Verdict
 
 WARN, ERROR = AssetCheckSeverity.WARN, AssetCheckSeverity.ERROR
 
 
-def gate_result(verdict: dict[str, Any], severity: AssetCheckSeverity) -> AssetCheckResult:
-    figures = {
-        f"{name}/{key}": value for name, figure in verdict.get("figures", {}).items() for key, value in figure.items()
-    }
-    passed = not (verdict["worse"] or verdict.get("withheld"))
-    return AssetCheckResult(passed=passed, severity=severity, description=verdict["verdict"], metadata=figures)
+def gate_result(verdict: Verdict, severity: AssetCheckSeverity) -> AssetCheckResult:
+    figures = {f"{name}/{key}": value for name, figure in verdict.figures.items() for key, value in figure.items()}
+    passed = not (verdict.worse or verdict.withheld)
+    return AssetCheckResult(passed=passed, severity=severity, description=verdict.verdict, metadata=figures)
 
 
 def promotion_gate(runner: Runner) -> AssetCheckResult:
     """The new model may replace the served one: it is of real data, covers as much, and is not clearly worse."""
     comparison = runner.load("comparison")
-    return gate_result(comparison, ERROR if comparison["worse"] else WARN)
+    return gate_result(comparison, ERROR if comparison.worse else WARN)
 
 
 def quality_gate(runner: Runner) -> AssetCheckResult:

@@ -9,6 +9,7 @@ from cassim.model.errors import CassimError
 from cassim.pipeline.ingest.privacy.forgotten import Removal
 from cassim.pipeline.ingest.privacy.ids import as_ids
 from cassim.pipeline.runner.claim import exclusively
+from cassim.pipeline.runner.stages import STAGE_FILES
 from cassim.pipeline.serving.forgetting.forget import Forgetting, forget_in_folder
 from cassim.pipeline.storage import store
 from cassim.pipeline.storage.folder import MARKER
@@ -30,7 +31,7 @@ def forget(
         raise CassimError(f"{folder} holds no run, version or forecasts: give the --out folder of one.")
     with exclusively(folder) if is_run else nullcontext():
         cache = locate(embedding_cache) if embedding_cache else None
-        found = forget_in_folder(folder, Removal(as_ids(users), as_ids(messages)), cache)
+        found = forget_in_folder(folder, Removal(as_ids(users), as_ids(messages)), cache, STAGE_FILES)
         if is_run and (folder / "dagster" / "dagster.yaml").exists():
             clear_history(folder / "dagster")
     return found

@@ -26,8 +26,8 @@ from cassim.assets.sensors import ingestion_job
 from cassim.model.errors import CassimError
 from cassim.pipeline.ingest.frames import Frames
 from cassim.pipeline.runner.retraining import continue_served
-from cassim.pipeline.runner.runner import digest
 from cassim.pipeline.settings import Settings
+from cassim.pipeline.storage.store import digest
 
 HOST_TABLES = "host_tables"
 HostAsset = str | Sequence[str] | AssetKey | AssetSpec | AssetsDefinition

@@ -10,6 +10,7 @@ from cassim.pipeline.report.drawing import Figures
 from cassim.pipeline.report.pages import image_url
 from cassim.pipeline.runner.runner import Runner
 from cassim.pipeline.runner.stages import PRODUCER
+from cassim.pipeline.storage import store
 
 PREVIEW_ROWS, PREVIEW_CHARACTERS = 5, 120
 # For each asset with pictures: the asset that draws them, and their names.
@@ -34,13 +35,13 @@ def describe(runner: Runner, table: str) -> dict[str, Any]:
     elif table in (drawer for drawer, _ in PICTURES.values()):
         metadata |= describe_figures(runner.load(table))
     elif path.suffix == ".json":
-        metadata["content"] = MetadataValue.json(runner.load(table))
+        metadata["content"] = MetadataValue.json(store.read(path))
     if table == "topics" and not metadata["dagster/row_count"]:
         metadata["note"] = "The messages have no text, so there are no topics."
     if table == "metrics":
         if make_early(runner, "report"):  # now, since a gate that refuses the model ends `cassim run` at once
             metadata["report"] = MetadataValue.path(str(runner.path("report")))
-        for model, scores in runner.load(table)["scores"].items():
+        for model, scores in runner.load(table).scores.items():
             metadata |= {f"{model}/{name}": value for name, value in scores.items() if isinstance(value, float)}
     return metadata
 

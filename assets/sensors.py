@@ -31,13 +31,13 @@ from cassim.model.errors import CassimError
 from cassim.pipeline.durations import parse_duration
 from cassim.pipeline.ingest.readers.paths import source_files
 from cassim.pipeline.runner.retraining import NO_DATA, continue_served
-from cassim.pipeline.runner.runner import digest
 from cassim.pipeline.runner.stages import PRODUCER
 from cassim.pipeline.serving.live_files import UNFINISHED, forecast_batch, list_batches
 from cassim.pipeline.serving.served import served_version
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.storage.files import file_states
 from cassim.pipeline.storage.remote import locate
+from cassim.pipeline.storage.store import digest
 
 
 def ingestion_job(namespace: Namespace, *first: str) -> Any:
@@ -128,7 +128,7 @@ def live_sensor(given: Settings, namespace: Namespace) -> SensorDefinition:
             served, batches = served_version(out), list_batches(locate(settings.live), out)
         if served is None:
             return SkipReason("No version is served yet.")
-        if served.manifest["metrics"]["simulated"] and not settings.allow_simulated:
+        if served.manifest.metrics.simulated and not settings.allow_simulated:
             return SkipReason(f"{served.name} was trained on simulated data: set allow_simulated to forecast with it.")
         requests = [
             RunRequest(key, {"ops": {namespace.name("forecast"): {"config": {"drop": name}}}})

@@ -39,7 +39,7 @@ def by_variant(challenge: Path, task: dict, variant: str, run: Path, out: Path) 
         name: tuple(value.split("+")) if name == "without" else int(value) if value.isdigit() else value
         for name, value in pairs
     }
-    options = options_for(model, **predictor.version.manifest["settings"] | values)
+    options = options_for(model, **predictor.version.manifest.settings | values)
     predictor.forecaster = forecaster_class(model)(options)
     # cassim-plus does not stop early, so it can learn from the validation messages too, as its served version does.
     roles = ["train", "test", "later"] + ["validation"] * (model == "cassim-plus")

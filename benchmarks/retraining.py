@@ -18,7 +18,6 @@ from cassim.assets.launch import materialize
 from cassim.cli.flags import with_flags
 from cassim.model.data.cascades import cut
 from cassim.model.errors import CassimError
-from cassim.pipeline.ingest.collection import Collection
 from cassim.pipeline.ingest.reading import Ingested, ingest
 from cassim.pipeline.ingest.sources import reading_arguments
 from cassim.pipeline.runner.retraining import NothingNew, plan_retraining
@@ -53,7 +52,7 @@ def score_quarter(
     found: Ingested, versions: list[Version], start: datetime, end: datetime, settings: Settings
 ) -> list[pl.DataFrame]:
     """Each version's scores on the messages posted in (start, end] that finished, and were observed large enough."""
-    task, collection = versions[0].world.task, Collection.from_dict(found.collection)
+    task, collection = versions[0].world.task, found.collection
     users = list_users(found.posts, found.shares, found.follows)
     cascades = index_cascades(found.posts, found.shares, found.follows, users, connected_only=False)
     arrays, finish = cascade_arrays(found.posts, cascades), pl.col("posted_at") + pl.duration(microseconds=task.horizon)
@@ -77,7 +76,7 @@ def row(label: str, outcome: str, scores: list[pl.DataFrame]) -> str:
 def replay(settings: Settings, first: datetime) -> Iterator[str]:
     """The lines of a Markdown table."""
     found = ingest(str(settings.data), **reading_arguments(settings))
-    last = Collection.from_dict(found.collection).end
+    last = found.collection.end
     starts = pl.datetime_range(first, last, "1q", closed="left", eager=True).to_list()
     retrain(settings, first)
     frozen, quarters = find_version(Path(settings.out)), []

@@ -137,7 +137,7 @@ def main() -> None:
             print(
                 {name: found[name] for name in ("follows", "messages", "shares")},
                 f"{len(curve)} epochs",
-                runner.load("metrics")["against_naive"],
+                runner.load("metrics").against_naive,
             )
             total = sum(row.seconds for row in rows), 1, "runs", max(row.peak_gb for row in rows)
             show([Row(f"{shape}, {arguments.model}: all stages", *total)])

@@ -76,7 +76,7 @@ def compare_accuracy() -> None:
         runner = prepare(folder, users=2600, edges=16_700, messages=1500)
         run_stages(runner, until="world")
         world, splits = world_from_arrays(runner.load("world")), runner.load("splits")
-        known = before_test(world, splits, runner.load("plan"))
+        known = before_test(world, splits, runner.load("plan").microseconds.fit_end)
     test = world.examples(world.scorable(with_role(splits, "test")))
     for budget in (CasSimOptions().budget, world.history.users):
         fitted = fit_forecaster(CasSim(CasSimOptions(budget=budget, epochs=8)), known, splits)

@@ -50,12 +50,12 @@ def models(out: Out = None, config: Config = None) -> None:
     states = dict.fromkeys(pointer.rolled_back, "rolled back") | {pointer.version: "served"}
     rows = [["version", "model", "MSLE", "MAP@100", "previous", "state"]]
     for version in versions:
-        metrics, previous = version.manifest["metrics"], version.manifest["settings"]["previous"]
-        scores = [metrics["scores"][metrics["model"]].get(name) for name in ("msle", "map100")]
-        notes = [states.get(version.name), "simulated data" if metrics["simulated"] else None]
-        notes.append("optimistic" if metrics["optimistic"] else None)
+        metrics, previous = version.manifest.metrics, version.manifest.settings["previous"]
+        scores = [metrics.own.get(name) for name in ("msle", "map100")]
+        notes = [states.get(version.name), "simulated data" if metrics.simulated else None]
+        notes.append("optimistic" if metrics.optimistic else None)
         figures = ["-" if score is None else f"{score:.3f}" for score in scores]
-        rows.append([version.name, metrics["model"], *figures, previous or "-", ", ".join(filter(None, notes))])
+        rows.append([version.name, metrics.model, *figures, previous or "-", ", ".join(filter(None, notes))])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -17,6 +17,8 @@ from cassim.pipeline.runner.stages import stages_for
 from cassim.pipeline.serving.predictor import Predictor
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.simulate.simulator import simulate
+from cassim.pipeline.storage.records import Metrics
+from cassim.pipeline.training.protocols import Plan, Times
 
 QUICK = {"observe": "1h", "horizon": "7d", "profile_window": "180d", "model": "naive", "permutations": 39}
 QUICK |= {"epochs": 2, "budget": 32, "device": "cpu"}
@@ -64,6 +66,16 @@ def changed(settings, **changes):
     return settings.model_copy(update=changes)
 
 
+def plan_of(protocol="time", fit_end=2**62):
+    return Plan(protocol, "1h", "1d", 5, Times(0, 0, 0, 0, fit_end, 0))
+
+
+def metrics_of(**given):
+    usual = {"data": "made up", "simulated": True, "protocol": "time", "observe": "1h", "horizon": "1d", "threshold": 9}
+    usual |= {"min_observed": 5, "optimistic": False, "scored_messages": {}, "scores": {}, "against_naive": {}}
+    return Metrics(**usual | given)
+
+
 def live_messages():
     posts = simulation(1).posts.tail(8)
     return Frames(posts, simulation(1).shares.join(posts, on="message_id", how="semi"))
@@ -77,14 +89,9 @@ def forecast(folder):
 
 def start(function, *arguments):
     """Call a function of this module, or of another in tests/, in a new process."""
-    process = processes.Process(target=call_as_same_code, args=(runner.code_version(), function, arguments))
+    process = processes.Process(target=function, args=arguments)
     process.start()
     return process
-
-
-def call_as_same_code(version, function, arguments):
-    runner.code_version = lambda: version  # so that saving a source file during the tests does not fail them
-    function(*arguments)
 
 
 def exit_code(function, *arguments):

@@ -55,8 +55,8 @@ def test_it_is_retrained_and_rolled_back_to(out):
     train(plan_retraining(Settings(out=str(out), data=str(FIXTURE / "simulated"), encoder=ENCODER)))
     retrained = served_version(out)
     assert retrained.as_of.date() > datetime(2020, 12, 1).date()
-    assert retrained.manifest["settings"]["previous"] == VERSIONS["cassim-plus"]
-    assert f"not clearly worse than {VERSIONS['cassim-plus']}" in retrained.manifest["comparison"]["verdict"]
+    assert retrained.manifest.settings["previous"] == VERSIONS["cassim-plus"]
+    assert f"not clearly worse than {VERSIONS['cassim-plus']}" in retrained.manifest.comparison.verdict
 
     for model in reversed(VERSIONS):
         assert roll_back(out).name == VERSIONS[model]

@@ -1,5 +1,6 @@
 """Small simulated worlds for model tests, built by the pipeline's own stages with made-up embeddings."""
 
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -52,12 +53,12 @@ def prepare(posts, shares, follows, embeddings, protocol="time", as_of=None):
         posts, cascades, found.collection, protocol=protocol, observe="1h", horizon="7d", profile_window=None,
         min_observed=5, min_size=15, seed=0,
     )  # fmt: skip
-    tables = (posts, found.follows, users, cascades, splits, plan, found.collection | {"simulated": True})
+    tables = (posts, found.follows, users, cascades, splits, plan, replace(found.collection, simulated=True))
     graph = build_social_graph(*tables, graph="auto", graph_date=None).lazy()
     space = fit_text_space(embeddings, splits, encoder="made-up", seed=0, previous=None)
     tables = (posts, users, cascades, splits, plan, graph, embeddings, space)
     world = world_from_arrays(build_world(*tables, *pretrain_profiles(*tables, seed=0, previous=None)))
-    return Setting(world, before_test(world, splits, plan), splits, users)
+    return Setting(world, before_test(world, splits, plan.microseconds.fit_end), splits, users)
 
 
 @cache

@@ -11,7 +11,7 @@ from cassim.model.data.cascades import Cases, Examples, pair_keys
 from cassim.model.data.ragged import Array, row_of, to_ptr
 from cassim.model.data.world import World
 from cassim.model.forecasters.base_rates import BaseRates, active_users, growth_curves
-from cassim.model.forecasters.registry import FORECASTERS
+from cassim.model.forecasters.registry import FORECASTERS, module_of
 from cassim.model.options import Options
 
 # The levels at which a size's distribution is given: dense in the upper tail, where taking off is decided.
@@ -164,5 +164,4 @@ class Forecaster(ABC):
 
 def forecaster_class(name: str) -> type[Forecaster]:
     path, _ = FORECASTERS[name]
-    module, _, attribute = path.rpartition(".")
-    return getattr(import_module(f"cassim.model.forecasters.{module}"), attribute)
+    return getattr(import_module(module_of(name)), path.rpartition(".")[2])

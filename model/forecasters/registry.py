@@ -50,3 +50,8 @@ def options_for(model: str, /, **settings: Any) -> Options:
     if "without" in given:
         given["without"] = tuple(given["without"])
     return replace(defaults, **given)
+
+
+def module_of(model: str) -> str:
+    path, _ = FORECASTERS[model]
+    return f"cassim.model.forecasters.{path.rpartition('.')[0]}"

@@ -20,6 +20,7 @@ from cassim.pipeline.analysis.preferences import (
 from cassim.pipeline.analysis.roles import USER_ROLES, user_roles
 from cassim.pipeline.analysis.verdict import too_little_data, verdict
 from cassim.pipeline.durations import MICROSECOND, in_utc
+from cassim.pipeline.training.graph import latest_view
 
 MOST_PERMUTATIONS = 100_000
 MOST_TOP_TOPICS = 1000
@@ -116,3 +117,22 @@ def skipped(settings: dict[str, Any]) -> Analysis:
         "periods": None,
     }
     return Analysis(PREFERENCES.to_frame(), PATTERNS.to_frame(), USER_ROLES.to_frame(), summary)
+
+
+def analyse_users(
+    posts: pl.DataFrame,
+    shares: pl.DataFrame,
+    message_topics: pl.DataFrame,
+    users: pl.DataFrame,
+    social_graph: pl.LazyFrame,
+    *,
+    min_shares: int,
+    top_topics: Sequence[int],
+    permutations: int,
+    split_at: datetime | None,
+    seed: int,
+) -> Analysis:
+    tables = posts, shares, message_topics, users, latest_view(social_graph)
+    return analyse(
+        *tables, min_shares=min_shares, top_topics=top_topics, permutations=permutations, split_at=split_at, seed=seed
+    )

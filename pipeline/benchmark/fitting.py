@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,8 +16,9 @@ from cassim.model.forecasters.base import Forecaster, forecaster_class
 from cassim.model.forecasters.baselines.base import Unsuited
 from cassim.model.options import Options
 from cassim.pipeline.benchmark.isolation import peak_bytes
-from cassim.pipeline.storage import store
+from cassim.pipeline.runner.runner import read_table
 from cassim.pipeline.training.fitting import before_test, fit_forecaster
+from cassim.pipeline.training.protocols import Plan
 from cassim.pipeline.training.splits import with_role
 
 TABLES = ("world", "splits", "plan")
@@ -42,7 +43,7 @@ class Outcome(NamedTuple):
 
 def run_job(job: Job, paths: list[Path]) -> tuple[Outcome, pl.DataFrame | None]:
     """`paths` are those of `TABLES`."""
-    world, splits, plan = map(store.read, paths)
+    world, splits, plan = map(read_table, paths)
     forecaster = forecaster_class(job.model)(job.options)
     try:
         return fit_and_score(forecaster, with_older_profiles(world_from_arrays(world), job.age), splits, plan, job.role)
@@ -53,11 +54,11 @@ def run_job(job: Job, paths: list[Path]) -> tuple[Outcome, pl.DataFrame | None]:
 
 
 def fit_and_score(
-    forecaster: Forecaster, world: World, splits: pl.DataFrame, plan: dict[str, Any], role: str
+    forecaster: Forecaster, world: World, splits: pl.DataFrame, plan: Plan, role: str
 ) -> tuple[Outcome, pl.DataFrame]:
     if "content" in getattr(forecaster.options, "without", ()) and not world.history.cascades.text.any():
         raise Unsuited("The messages have no text, so there is no content to leave out.")
-    known = before_test(world, splits, plan)
+    known = before_test(world, splits, plan.microseconds.fit_end)
     if role == "validation":  # not even the first test messages' early hours, which the final fit may know
         world = known = known.without(with_role(splits, "test"))
     started, cpu_started = time.perf_counter(), time.process_time()

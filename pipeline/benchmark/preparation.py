@@ -16,6 +16,7 @@ from cassim.pipeline.runner.stages import PRODUCER, stages_for
 from cassim.pipeline.storage import store
 from cassim.pipeline.storage.files import replacing
 from cassim.pipeline.storage.remote import fetched, locate
+from cassim.pipeline.training.protocols import PROTOCOLS
 
 UNDATED = "Only the time protocol has dated profiles."
 
@@ -36,7 +37,7 @@ class Preparation:
 
     def prepare(self, setup: Setup) -> Runner | None:
         """None where the data does not allow the setup, with the reason in `refusals`. It must allow the main one."""
-        if setup.history != 1 and setup.protocol != "time":
+        if setup.history != 1 and PROTOCOLS[setup.protocol].is_retrospective:
             self.refusals[setup] = UNDATED
         if setup not in self.runners and setup not in self.refusals:
             changes = {"observe": self.observe(setup), "protocol": setup.protocol}
@@ -58,13 +59,13 @@ class Preparation:
     def observe(self, setup: Setup) -> str:
         if not (multiple := MULTIPLE.fullmatch(setup.window)):
             return setup.window
-        usual = self.settings.observe or self.input.load("collection")["observe"]
+        usual = self.settings.observe or self.input.load("collection").observe
         return exact_duration(parse_duration(usual) * float(multiple[1]))
 
     def profile_window(self, setup: Setup) -> timedelta:
         usual = self.prepare(replace(setup, history=Fraction(1)))
         assert usual, "only the main setup is swept"
-        return usual.load("plan")["microseconds"]["profile_window"] * MICROSECOND * float(setup.history)
+        return usual.load("plan").microseconds.profile_window * MICROSECOND * float(setup.history)
 
     def new_runner(self, name: str, **changes: str) -> Runner:
         own = {"out": str(self.out / "prepared" / name), "previous": None}

@@ -15,9 +15,9 @@ from cassim.pipeline.benchmark.table import Table
 from cassim.pipeline.benchmark.tabulate import Tabulator
 from cassim.pipeline.report.labels import name_source, optimism
 from cassim.pipeline.report.pages import templates
-from cassim.pipeline.runner.runner import digest
 from cassim.pipeline.storage import store
 from cassim.pipeline.storage.files import replacing
+from cassim.pipeline.storage.store import digest
 from cassim.pipeline.training.graph import has_undated_follows
 
 PAGE, RUNS = "benchmark.html", "runs.parquet"
@@ -35,11 +35,11 @@ def publish(benchmark: Benchmark) -> Path:
     assert main
     collection = main.load("collection")
     undated = has_undated_follows(main.load("social_graph", lazy=True))
-    source = name_source(collection["source"], optimism(settings.protocol, undated))
+    source = name_source(collection.source, optimism(settings.protocol, undated))
     store.write(benchmark.out / RUNS, runs, fingerprint)
     write_tables(benchmark.out / TABLE_FOLDER, tables, source, fingerprint)
     sweeps = next((table for table in tables if table.name == "sweeps"), None)
-    figures = save_figures(benchmark.out / "figures", fingerprint, source, figure_6=partial(sweep_figure, sweeps))
+    figures = save_figures(benchmark.out / "figures", source, figure_6=partial(sweep_figure, sweeps))
     template = templates().from_string(files("cassim.pipeline.benchmark").joinpath(PAGE).read_text(encoding="utf-8"))
     page = template.render(
         settings=settings,

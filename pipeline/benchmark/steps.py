@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from cassim.model.forecasters.registry import options_for
+from cassim.model.forecasters.registry import module_of, options_for
 from cassim.model.options import Options
 from cassim.model.progress import log
 from cassim.pipeline.benchmark.design import Variant
@@ -17,11 +17,14 @@ from cassim.pipeline.benchmark.isolation import Died, in_own_process
 from cassim.pipeline.benchmark.preparation import UNDATED, Preparation
 from cassim.pipeline.benchmark.search import Trial, best_of, search, space_of, validation_loss
 from cassim.pipeline.benchmark.settings import BenchmarkSettings
-from cassim.pipeline.runner.runner import Runner, digest
+from cassim.pipeline.runner.code import code_version
+from cassim.pipeline.runner.runner import Runner
 from cassim.pipeline.runner.stages import PRODUCER
 from cassim.pipeline.storage import store
 from cassim.pipeline.storage.files import PARTIAL_SUFFIX, remove_folder
 from cassim.pipeline.storage.remote import fetched
+from cassim.pipeline.storage.store import digest
+from cassim.pipeline.training.protocols import PROTOCOLS
 
 RESULTS, TABLE_FOLDER = "results", "tables"
 
@@ -66,7 +69,7 @@ class Benchmark:
 
     def tune_and_fit(self, variant: Variant, seed: int) -> Fit:
         setup = variant.setup
-        if setup.protocol != "time" and variant.age:
+        if PROTOCOLS[setup.protocol].is_retrospective and variant.age:
             return Fit(Outcome(SKIPPED, UNDATED))
         if not (runner := self.preparation.prepare(setup)):
             return Fit(Outcome(SKIPPED, self.preparation.refusals[setup]))
@@ -83,7 +86,8 @@ class Benchmark:
     def fit_once(self, runner: Runner, variant: Variant, name: str, job: Job) -> Fit:
         """A failure is not stored, since its cause may pass."""
         path = self.out / RESULTS / variant.setup.name / variant.name / f"{name}.parquet"
-        record, fingerprint = path.with_suffix(".json"), digest(runner.fingerprint(PRODUCER["world"]), job)
+        code = code_version(run_job.__module__), code_version(module_of(job.model))
+        record, fingerprint = path.with_suffix(".json"), digest(runner.fingerprint(PRODUCER["world"]), code, job)
         if store.stamp_of(record) == fingerprint:
             outcome = Outcome(**store.read(record))
             if outcome.status == SKIPPED or store.stamp_of(path) == fingerprint:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,20 +19,10 @@ MOST_WRONG_CLOCKS = 0.06  # the share of the events, at either end
 
 
 @dataclass(frozen=True)
-class Collection:
+class Span:
     start: datetime
     end: datetime
     outages: tuple[tuple[datetime, datetime], ...] = ()
-
-    @classmethod
-    def from_dict(cls, collection: dict[str, Any]) -> "Collection":
-        read = datetime.fromisoformat
-        outages = tuple((read(began), read(ended)) for began, ended in collection["outages"])
-        return cls(read(collection["start"]), read(collection["end"]), outages)
-
-    def to_dict(self) -> dict[str, Any]:
-        outages = [[began.isoformat(), ended.isoformat()] for began, ended in self.outages]
-        return {"start": self.start.isoformat(), "end": self.end.isoformat(), "outages": outages}
 
     def flaw(self, until: pl.Expr) -> pl.Expr:
         """For a frame of posts: why shares between `posted_at` and `until` may be missing, or null."""
@@ -48,7 +37,41 @@ class Collection:
         )
 
 
-def infer_collection(events: pl.Series, start: datetime | None = None, as_of: datetime | None = None) -> Collection:
+@dataclass(frozen=True, kw_only=True)
+class Account:
+    """How the reading went."""
+
+    formats: list[str]
+    skipped: dict[str, int]  # rows, by reason
+    ignored_files: list[str]
+    had_posts: bool  # or else each message's first share was taken for its post
+    date_order: str
+    pseudonymised: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Collection(Account, Span):
+    """What the data holds."""
+
+    source: str
+    simulated: bool
+    first_event: datetime
+    last_event: datetime
+    messages: int
+    users: int
+    shares: int
+    follows: int
+    has_text: bool
+    has_parents: bool
+    sizes: dict[str, int]  # quantiles of the cascades' sizes
+    captured_retweets: int | None
+    reported_retweets: int | None
+    flawed: dict[str, int]  # messages that feed the history only, by reason
+    observe: str  # the windows that suit it
+    horizon: str
+
+
+def infer_span(events: pl.Series, start: datetime | None = None, as_of: datetime | None = None) -> Span:
     """From the times of the directly captured events. `start` overrides their start, and `as_of` cuts them short.
 
     Silence after the data's end, or in an outage, is not knowledge: unfinished cascades would pass for finished ones.
@@ -59,7 +82,7 @@ def infer_collection(events: pl.Series, start: datetime | None = None, as_of: da
     outages = [(_moment(began), _moment(ended)) for began, ended in _outages(times)]
     if as_of and as_of < end:
         end = next((began for began, ended in outages if began < as_of < ended), as_of)
-    return Collection(min(start, end), end, tuple(each for each in outages if start < each[1] <= end))
+    return Span(min(start, end), end, tuple(each for each in outages if start < each[1] <= end))
 
 
 def _moment(microseconds: int) -> datetime:

@@ -9,10 +9,9 @@ import polars as pl
 
 from cassim.model.errors import CassimError
 from cassim.model.progress import log
-from cassim.pipeline.durations import in_utc
+from cassim.pipeline.durations import in_utc, parse_duration
 from cassim.pipeline.ingest.clean import TOO_EARLY, Cleaned, clean
-from cassim.pipeline.ingest.collection import Collection, infer_collection
-from cassim.pipeline.ingest.describe import describe
+from cassim.pipeline.ingest.collection import Account, Collection, Span, infer_span
 from cassim.pipeline.ingest.privacy.aliases import aliases_within
 from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
 from cassim.pipeline.ingest.privacy.forgotten import Removal
@@ -27,31 +26,61 @@ from cassim.pipeline.ingest.readers.options import ReadOptions
 from cassim.pipeline.ingest.readers.parsed import Parsed
 from cassim.pipeline.ingest.readers.paths import source_files
 from cassim.pipeline.ingest.readers.plain import add_frame, as_lazy
+from cassim.pipeline.ingest.windows import suggest_windows
 from cassim.pipeline.tables import SHARES, conform
 
+QUANTILES = {"min": 0, "median": 0.5, "p90": 0.9, "p99": 0.99, "max": 1}
 
-@dataclass(frozen=True)
+
+@dataclass
 class Ingested:
     posts: pl.DataFrame
     counted_shares: pl.DataFrame  # the shares, with what only `describe` needs
     follows: pl.LazyFrame  # may be far larger than memory, and may repeat edges
     rejected: pl.DataFrame
-    span: Collection
-    account: dict[str, Any]  # the formats, the rows skipped and the files ignored
+    span: Span
+    account: Account
     withdrawn: Removal  # the accounts and statuses that the data reports gone, by their real ids
     aliases: pl.LazyFrame
     dropped_retweets: int = 0  # of the messages that are not among the posts
+    source: str = "the data"
+    simulated: bool = False
 
     @cached_property
     def shares(self) -> pl.DataFrame:
         return conform(self.counted_shares, SHARES)
 
     @cached_property
-    def collection(self) -> dict[str, Any]:
+    def collection(self) -> Collection:
         """Made only when asked for, since it takes longer than forecasting a message does."""
-        follows = self.follows.select(pl.len()).collect(engine="streaming").item()
-        figures = describe(self.posts, self.counted_shares, self.span, self.dropped_retweets)
-        return self.span.to_dict() | figures | {"follows": follows} | self.account
+        posts, shares, span = self.posts, self.counted_shares, self.span
+        counts = shares.group_by("message_id").agg(pl.len(), pl.col("counted").sum())
+        messages = posts.join(counts, on="message_id", how="left").with_columns(pl.col("len", "counted").fill_null(0))
+        reported = messages.drop_nulls("reported_shares")
+        times = pl.concat([posts["posted_at"], shares["shared_at"]]).sort()
+        sound = posts.filter(span.flaw(pl.col("posted_at")).is_null())
+        observe, horizon = suggest_windows(sound if len(sound) else posts, shares, span)
+        flaws = posts.select(span.flaw(pl.col("posted_at") + parse_duration(horizon)))["flaw"].drop_nulls()
+        return Collection(
+            **vars(span),
+            **vars(self.account),
+            source=self.source,
+            simulated=self.simulated,
+            first_event=times[0],
+            last_event=times[-1],
+            messages=len(posts),
+            users=pl.concat([posts["author_id"], shares["user_id"]]).n_unique(),
+            shares=len(shares),
+            follows=self.follows.select(pl.len()).collect(engine="streaming").item(),
+            has_text=posts["text"].count() > 0,
+            has_parents=shares["parent_id"].count() > 0,
+            sizes={name: int(messages["len"].quantile(q, "lower") or 0) + 1 for name, q in QUANTILES.items()},
+            captured_retweets=int(reported["counted"].sum()) if len(reported) else None,
+            reported_retweets=int(reported["reported_shares"].sum()) + self.dropped_retweets if len(reported) else None,
+            flawed=dict(sorted(flaws.value_counts().rows())),
+            observe=observe,
+            horizon=horizon,
+        )
 
 
 def ingest(data: str, privacy: PrivacyFilter | None = None, **options: Any) -> Ingested:
@@ -139,17 +168,17 @@ def finish(raw: Raw, parsed: Parsed, name: str, privacy: PrivacyFilter | None) -
 
     # Rows that cleaning dropped still show that the collector was running.
     events = pl.concat([raw.posts.filter("captured")["posted_at"], raw.shares.filter("captured")["shared_at"]])
-    span = infer_collection(events if len(events) else cleaned.posts["posted_at"], start, as_of)
+    span = infer_span(events if len(events) else cleaned.posts["posted_at"], start, as_of)
     if start and start > span.end:
         raise CassimError(f"The start setting is after the data's end, {span.end:%Y-%m-%d}: set an earlier one.")
-    account = {
-        "formats": sorted(parsed.formats),
-        "skipped": dict(sorted(cleaned.skipped.items())),
-        "ignored_files": list(parsed.ignored),
-        "had_posts": not raw.only_shares,
-        "date_order": next(iter(parsed.date_orders)) if len(parsed.date_orders) == 1 else options.date_order,
-        "pseudonymised": bool(privacy and privacy.key),
-    }
+    account = Account(
+        formats=sorted(parsed.formats),
+        skipped=dict(sorted(cleaned.skipped.items())),
+        ignored_files=list(parsed.ignored),
+        had_posts=not raw.only_shares,
+        date_order=next(iter(parsed.date_orders)) if len(parsed.date_orders) == 1 else options.date_order,
+        pseudonymised=bool(privacy and privacy.key),
+    )
     dropped = retweets_of_dropped_messages(raw, parsed) if len(rejected) or parsed.unreadable_posts else 0
     return Ingested(
         cleaned.posts, cleaned.shares, cleaned.follows, cleaned.rejected, span, account, raw.withdrawn, aliases, dropped

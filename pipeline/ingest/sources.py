@@ -1,6 +1,7 @@
 """Where the raw data is, and reading it as the settings say."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from cassim.model.errors import CassimError
 from cassim.pipeline.durations import parse_time
 from cassim.pipeline.ingest.clean import NO_POST, TOO_EARLY
 from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
+from cassim.pipeline.ingest.privacy.forgotten import Removal
 from cassim.pipeline.ingest.readers.id_lists import read_ids
 from cassim.pipeline.ingest.readers.options import ReadOptions
 from cassim.pipeline.ingest.readers.paths import source_files
@@ -19,6 +21,14 @@ from cassim.pipeline.storage.folder import SIMULATED
 from cassim.pipeline.storage.remote import locate
 
 
+@dataclass(frozen=True)
+class RawData:
+    simulated: bool
+    path: str
+    files: int
+    bytes: int
+
+
 def find_raw_data(
     *,
     data: str | None,
@@ -27,7 +37,7 @@ def find_raw_data(
     topic_effect: float,
     privacy: PrivacyFilter,
     out: Path,
-) -> dict[str, Any]:
+) -> RawData:
     """The input files; without `data`, simulated tweets are written first."""
     simulated = data is None
     if data is None:
@@ -42,26 +52,24 @@ def find_raw_data(
             )
         made.write_tweets(data)
     sizes = [size for _, size, _ in file_states(source_files(data))]
-    return {"simulated": simulated, "path": str(locate(data).absolute()), "files": len(sizes), "bytes": sum(sizes)}
+    return RawData(simulated, str(locate(data).absolute()), len(sizes), sum(sizes))
 
 
-def read_raw_data(raw_data: dict[str, Any], *, reading: dict[str, Any], privacy: PrivacyFilter, out: Path) -> Ingested:
-    """What the data now reports deleted also leaves the versions and reports that were made before."""
-    from cassim.pipeline.serving.forgetting.withdraw import withdraw
-
-    found = ingest(raw_data["path"], privacy, **reading)
-    check_shares(found, raw_data["path"], ReadOptions(**reading))
-    withdraw(out, found.withdrawn)
-    found.collection["source"] = (
-        "simulated data" if raw_data["simulated"] else "/".join(Path(raw_data["path"]).parts[-2:])
-    )
-    found.collection["simulated"] = raw_data["simulated"]
+def read_raw_data(
+    raw_data: RawData, *, reading: dict[str, Any], privacy: PrivacyFilter, withdraw: Callable[[Removal], object]
+) -> Ingested:
+    """`withdraw` takes what the data now reports deleted out of the versions and reports that were made before."""
+    found = ingest(raw_data.path, privacy, **reading)
+    check_shares(found, raw_data.path, ReadOptions(**reading))
+    withdraw(found.withdrawn)
+    found.source = "simulated data" if raw_data.simulated else "/".join(Path(raw_data.path).parts[-2:])
+    found.simulated = raw_data.simulated
     return found
 
 
 def check_shares(found: Ingested, data: str, options: ReadOptions) -> None:
     """A model learns from shares. Live data may have none, or many of messages that are not in it."""
-    skipped, kept = found.account["skipped"], len(found.counted_shares)
+    skipped, kept = found.account.skipped, len(found.counted_shares)
     lost = {reason: skipped[reason] for reason in (NO_POST, TOO_EARLY) if reason in skipped}
     total = kept + sum(lost.values())
     if total - kept > max(options.max_rejected, 0.5) * total:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from cassim.pipeline.durations import parse_duration
-from cassim.pipeline.ingest.collection import Collection
+from cassim.pipeline.ingest.collection import Span
 
 # A year is 366 days here, so that a window of whole years takes in its last one.
 WINDOWS = (
@@ -26,7 +26,7 @@ def weighted_quantile(values: np.ndarray, weights: np.ndarray, level: float) -> 
     return np.quantile(values, level, weights=weights, method="inverted_cdf")
 
 
-def suggest_windows(posts: pl.DataFrame, shares: pl.DataFrame, collection: Collection) -> tuple[str, str]:
+def suggest_windows(posts: pl.DataFrame, shares: pl.DataFrame, span: Span) -> tuple[str, str]:
     """A horizon that takes in nine tenths of the shares, and an observation that sees a third of those.
 
     The horizon is at most a fifth of the collection and leaves half of the messages finished, so that training,
@@ -39,7 +39,7 @@ def suggest_windows(posts: pl.DataFrame, shares: pl.DataFrame, collection: Colle
         return "1h", "1d"
     delays, weights = joined["delay"].to_numpy(), share_weights(joined["message_id"])
     middle = posts["posted_at"].sort()[len(posts) // 2]
-    room = min((collection.end - collection.start) / 5, collection.end - middle).total_seconds()
+    room = min((span.end - span.start) / 5, span.end - middle).total_seconds()
 
     def covering(seconds: float) -> int:
         return min(int(np.searchsorted(SECONDS, seconds)), len(WINDOWS) - 1)

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from cassim.pipeline.report.labels import decimal
+from cassim.pipeline.storage.records import Metrics
 
 # For each compared score: what it judges, its name, and the sign of a difference that is good.
 QUESTIONS = {"msle": ("final size", "MSLE", -1), "map100": ("next adopters", "MAP@100", 1)}
@@ -13,20 +14,20 @@ class Answer(NamedTuple):
     details: list[str]
 
 
-def score_columns(metrics: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    hidden = {"undated follows hidden": metrics["without_undated_follows"]} if metrics["undated_follows"] else {}
-    return metrics["scores"] | hidden
+def score_columns(metrics: Metrics) -> dict[str, dict[str, Any]]:
+    hidden = {"undated follows hidden": metrics.without_undated_follows} if metrics.undated_follows else {}
+    return metrics.scores | hidden
 
 
-def answer(metrics: dict[str, Any]) -> Answer:
+def answer(metrics: Metrics) -> Answer:
     """Better and worse are said only where the whole 95% interval of the difference is on that side."""
-    model, scores = metrics["model"], metrics["scores"]
+    model, scores = metrics.model, metrics.scores
     if model == "naive":
         return Answer("This run scored only the naive forecaster.", [])
     subjects: dict[str, list[str]] = {}
     details = []
     for name, (subject, label, good) in QUESTIONS.items():
-        gap = metrics["against_naive"].get(name)
+        gap = metrics.against_naive.get(name)
         if gap is None:
             why = "no test message gained an adopter" if name in scores[model] else f"{model} does not forecast this"
             details.append(f"{subject.capitalize()}: not scored, since {why}.")

@@ -83,9 +83,7 @@ def sample_rows(table: pl.DataFrame, most: int, seed: int) -> pl.DataFrame:
     return table if len(table) <= most else table.sample(most, seed=seed)
 
 
-def save_figures(
-    folder: Path, fingerprint: str, source: str, **drawings: Callable[[], Figure | None]
-) -> dict[str, Any]:
+def save_figures(folder: Path, source: str, **drawings: Callable[[], Figure | None]) -> dict[str, Any]:
     """Write NAME.svg and NAME.parquet for each drawing, or remove the old ones where there is nothing to draw.
 
     Returns those drawn, by name.
@@ -98,8 +96,8 @@ def save_figures(
             if figure := draw():
                 drawn[name] = {"title": figure.title, "caption": figure.caption, "svg": to_svg(figure, source)}
                 drawn[name] |= {"users": list(figure.users), "messages": list(figure.messages)}
-                store.write(numbers, figure.numbers, fingerprint)
-                store.write(picture, drawn[name]["svg"], fingerprint)
+                store.write(numbers, figure.numbers, name)
+                store.write(picture, drawn[name]["svg"], name)
             else:
                 for stale in filter(store.stamp_of, (picture, numbers)):
                     stale.unlink()

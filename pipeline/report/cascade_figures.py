@@ -1,7 +1,5 @@
 """How large the cascades are, how they grow, and how the protocol splits them."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
@@ -27,6 +25,7 @@ from cassim.pipeline.report.canvas import (
     sample_rows,
 )
 from cassim.pipeline.tables import TIME
+from cassim.pipeline.training.protocols import Plan
 
 ROLE_COLOURS = {
     "history": PALE,
@@ -42,7 +41,7 @@ GROWTH_SAMPLE = 2000
 STEPS = 60
 
 
-def cascade_sizes(splits: pl.DataFrame, plan: dict[str, Any]) -> Figure:
+def cascade_sizes(splits: pl.DataFrame, plan: Plan) -> Figure:
     finished = splits.filter("finished")
     canvas, (axes,) = panels(3)
     curves = []
@@ -51,8 +50,8 @@ def cascade_sizes(splits: pl.DataFrame, plan: dict[str, Any]) -> Figure:
         steps = np.unique(np.geomspace(1, sizes[-1], 200).round().astype(int))
         reached = 1 - np.searchsorted(sizes, steps) / len(sizes)
         line = "-" if window == "horizon" else "--"
-        axes.loglog(steps, reached, line, drawstyle="steps-pre", label=f"at {plan[window]} ({window})", **look)
-        curves.append(pl.DataFrame({"age": plan[window], "size": steps, "share_at_least": reached}))
+        axes.loglog(steps, reached, line, drawstyle="steps-pre", label=f"at {getattr(plan, window)} ({window})", **look)
+        curves.append(pl.DataFrame({"age": getattr(plan, window), "size": steps, "share_at_least": reached}))
     axes.set(xlabel="size (users)", ylabel="messages at least this large")
     mark_logarithmic(axes.xaxis)
     mark_logarithmic(axes.yaxis)
@@ -63,7 +62,7 @@ def cascade_sizes(splits: pl.DataFrame, plan: dict[str, Any]) -> Figure:
     return Figure("Cascade sizes", caption, pl.concat(curves), canvas)
 
 
-def cascade_growth(cascades: pl.LazyFrame, splits: pl.DataFrame, plan: dict[str, Any], seed: int) -> Figure:
+def cascade_growth(cascades: pl.LazyFrame, splits: pl.DataFrame, plan: Plan, seed: int) -> Figure:
     messages = sample_rows(splits.with_row_index("message").filter("scored"), GROWTH_SAMPLE, seed)["message"]
     ages = growth_ages(plan)
     sizes = sizes_by_age(cascades, messages, ages)
@@ -76,11 +75,11 @@ def cascade_growth(cascades: pl.LazyFrame, splits: pl.DataFrame, plan: dict[str,
     mark_ages(axes, {age: name for age, name in ticks.items() if ages[0] <= age <= ages[-1]})
     mark_percent(axes.yaxis)
     for window in ("observe", "horizon"):
-        age = plan["microseconds"][window]
+        age = getattr(plan.microseconds, window)
         axes.axvline(age, color=INK, linestyle=":", linewidth=1)
-        axes.annotate(f"{window} {plan[window]}", (age, 0), (-4, 5), textcoords="offset points", ha="right")
+        axes.annotate(f"{window} {getattr(plan, window)}", (age, 0), (-4, 5), textcoords="offset points", ha="right")
     legend_above(canvas, axes)
-    seen = median[np.searchsorted(ages, plan["microseconds"]["observe"])]
+    seen = median[np.searchsorted(ages, plan.microseconds.observe)]
     caption = (
         f"{len(messages):,} scored messages. When it is forecast, the median one has {seen:.0%} of its final size."
     )
@@ -88,9 +87,9 @@ def cascade_growth(cascades: pl.LazyFrame, splits: pl.DataFrame, plan: dict[str,
     return Figure("Growth over time", caption, pl.DataFrame(numbers), canvas)
 
 
-def timeline(splits: pl.DataFrame, plan: dict[str, Any]) -> Figure:
-    times = plan["microseconds"]
-    edges = np.linspace(times["start"], times["end"], STEPS + 1).astype(np.int64)
+def timeline(splits: pl.DataFrame, plan: Plan) -> Figure:
+    times = plan.microseconds
+    edges = np.linspace(times.start, times.end, STEPS + 1).astype(np.int64)
     dates = edges.astype("datetime64[us]")
     canvas, (axes,) = panels(2.6)
     below, bars = np.zeros(STEPS, int), []
@@ -102,8 +101,8 @@ def timeline(splits: pl.DataFrame, plan: dict[str, Any]) -> Figure:
         bars.append(pl.DataFrame({"role": role, "from": pl.Series(edges[:-1]).cast(TIME), "messages": messages}))
         below = below + messages
     caption = "Messages by the time of posting and their role."
-    if plan["protocol"] == "time":
-        axes.axvline(np.datetime64(times["fit_end"], "us"), color=INK, linestyle=":", linewidth=1)  # type: ignore[arg-type]
+    if not plan.rules.is_retrospective:
+        axes.axvline(np.datetime64(times.fit_end, "us"), color=INK, linestyle=":", linewidth=1)  # type: ignore[arg-type]
         caption += " The scored model saw nothing after the dotted line."
     axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
@@ -112,9 +111,9 @@ def timeline(splits: pl.DataFrame, plan: dict[str, Any]) -> Figure:
     return Figure("Training and test messages", caption, pl.concat(bars), canvas)
 
 
-def growth_ages(plan: dict[str, Any]) -> Array:
+def growth_ages(plan: Plan) -> Array:
     """Ages in microseconds, evenly spread on a logarithmic axis, with both windows among them."""
-    observe, horizon = plan["microseconds"]["observe"], plan["microseconds"]["horizon"]
+    observe, horizon = plan.microseconds.observe, plan.microseconds.horizon
     return np.union1d(np.geomspace(max(observe / 30, 1), horizon, STEPS)[:-1].astype(np.int64), [observe, horizon])
 
 

@@ -6,7 +6,10 @@ from typing import Any
 import polars as pl
 
 from cassim.model.data.arrays import Arrays
+from cassim.pipeline.ingest.collection import Collection
 from cassim.pipeline.report.labels import name_source, optimism
+from cassim.pipeline.storage.records import Metrics
+from cassim.pipeline.training.protocols import Plan
 
 FOLDER = "figures"
 Figures = dict[str, dict[str, Any]]  # by name: title, caption, svg, and the users and messages that it names
@@ -15,19 +18,17 @@ Figures = dict[str, dict[str, Any]]  # by name: title, caption, svg, and the use
 def draw_cascades(
     cascades: pl.LazyFrame,
     splits: pl.DataFrame,
-    plan: dict[str, Any],
-    collection: dict[str, Any],
+    plan: Plan,
+    collection: Collection,
     *,
     seed: int,
     out: Path,
-    fingerprint: str,
 ) -> Figures:
     from cassim.pipeline.report import canvas, cascade_figures
 
     return canvas.save_figures(
         out / FOLDER,
-        fingerprint,
-        name_source(collection["source"]),
+        name_source(collection.source),
         cascade_sizes=lambda: cascade_figures.cascade_sizes(splits, plan),
         cascade_growth=lambda: cascade_figures.cascade_growth(cascades, splits, plan, seed),
         timeline=lambda: cascade_figures.timeline(splits, plan),
@@ -37,18 +38,15 @@ def draw_cascades(
 def draw_topics(
     message_topics: pl.DataFrame,
     topics: pl.DataFrame,
-    collection: dict[str, Any],
+    collection: Collection,
     *,
     seed: int,
     out: Path,
-    fingerprint: str,
 ) -> Figures:
     from cassim.pipeline.report import canvas, maps
 
-    source = name_source(collection["source"])
-    return canvas.save_figures(
-        out / FOLDER, fingerprint, source, topic_map=lambda: maps.topic_map(message_topics, topics, seed)
-    )
+    source = name_source(collection.source)
+    return canvas.save_figures(out / FOLDER, source, topic_map=lambda: maps.topic_map(message_topics, topics, seed))
 
 
 def draw_users(
@@ -57,18 +55,16 @@ def draw_users(
     user_roles: pl.LazyFrame,
     analysis: dict[str, Any],
     topics: pl.DataFrame,
-    collection: dict[str, Any],
+    collection: Collection,
     *,
     seed: int,
     out: Path,
-    fingerprint: str,
 ) -> Figures:
     from cassim.pipeline.report import canvas, maps, user_figures
 
     return canvas.save_figures(
         out / FOLDER,
-        fingerprint,
-        name_source(collection["source"]),
+        name_source(collection.source),
         user_map=lambda: maps.user_map(preferences, topics, seed),
         interests=lambda: user_figures.interests(analysis),
         susceptibility_patterns=lambda: user_figures.pattern_against_nulls(patterns, analysis, "SP"),
@@ -77,35 +73,33 @@ def draw_users(
     )
 
 
-def draw_training(trained_model: Arrays, collection: dict[str, Any], *, out: Path, fingerprint: str) -> Figures:
+def draw_training(trained_model: Arrays, collection: Collection, *, out: Path) -> Figures:
     from cassim.pipeline.report import canvas, score_figures
 
-    source = name_source(collection["source"])
+    source = name_source(collection.source)
     return canvas.save_figures(
-        out / FOLDER, fingerprint, source, training_curves=lambda: score_figures.training_curves(trained_model)
+        out / FOLDER, source, training_curves=lambda: score_figures.training_curves(trained_model)
     )
 
 
 def draw_results(
     test_scores: pl.DataFrame,
     calibration: pl.DataFrame,
-    metrics: dict[str, Any],
+    metrics: Metrics,
     cascades: pl.LazyFrame,
     splits: pl.DataFrame,
-    plan: dict[str, Any],
+    plan: Plan,
     message_topics: pl.DataFrame,
     topics: pl.DataFrame,
     *,
     seed: int,
     out: Path,
-    fingerprint: str,
 ) -> Figures:
     from cassim.pipeline.report import canvas, forecast_figures, score_figures
 
     return canvas.save_figures(
         out / FOLDER,
-        fingerprint,
-        name_source(metrics["data"], optimism(metrics["protocol"], metrics["undated_follows"])),
+        name_source(metrics.data, optimism(metrics.protocol, metrics.undated_follows)),
         forecast_and_outcome=lambda: forecast_figures.forecast_and_outcome(test_scores, metrics, seed),
         example_cascades=lambda: forecast_figures.example_cascades(test_scores, metrics, cascades, splits, plan),
         error_by_size=lambda: score_figures.error_by_size(metrics),

@@ -1,7 +1,5 @@
 """Single test messages: what was forecast, and what happened."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 from matplotlib.ticker import MaxNLocator
@@ -19,20 +17,22 @@ from cassim.pipeline.report.canvas import (
 )
 from cassim.pipeline.report.cascade_figures import growth_ages, mark_ages, sizes_by_age
 from cassim.pipeline.report.labels import decimal, part_of, shorten
+from cassim.pipeline.storage.records import Metrics
+from cassim.pipeline.training.protocols import Plan
 
 EXAMPLES = 6
 
 
-def forecast_and_outcome(test_scores: pl.DataFrame, metrics: dict[str, Any], seed: int) -> Figure | None:
-    if "msle" not in metrics["scores"][metrics["model"]]:
+def forecast_and_outcome(test_scores: pl.DataFrame, metrics: Metrics, seed: int) -> Figure | None:
+    if "msle" not in metrics.own:
         return None
     scored = test_scores.filter("scored").select("model", "message_id", "observed", "truth", "size")
     messages = sample_rows(scored.filter(model="naive"), POINTS // 2, seed)
     numbers = scored.join(messages, on="message_id", how="semi", maintain_order="left")
     sizes = numbers.select("truth", "size").to_numpy()
     span = sizes.min() / 1.3, sizes.max() * 1.3
-    canvas, grid = panels(3.9, len(metrics["scores"]), sharex=True, sharey=True)
-    for (model, scores), axes in zip(metrics["scores"].items(), grid, strict=True):
+    canvas, grid = panels(3.9, len(metrics.scores), sharex=True, sharey=True)
+    for (model, scores), axes in zip(metrics.scores.items(), grid, strict=True):
         rows = numbers.filter(model=model)
         axes.loglog(rows["truth"], rows["size"], linestyle="", alpha=0.5, mew=0, ms=4, **model_style(model))
         axes.plot(span, span, color=INK, linestyle=":", linewidth=1)
@@ -41,7 +41,7 @@ def forecast_and_outcome(test_scores: pl.DataFrame, metrics: dict[str, Any], see
     mark_logarithmic(grid[0].xaxis)
     mark_logarithmic(grid[0].yaxis)
     caption = (
-        f"{part_of(len(messages), metrics['scored_messages']['test'])} test messages. "
+        f"{part_of(len(messages), metrics.scored_messages['test'])} test messages. "
         "Those below the dotted line grew more than was forecast."
     )
     return Figure("Forecast against outcome", caption, numbers, canvas)
@@ -49,18 +49,18 @@ def forecast_and_outcome(test_scores: pl.DataFrame, metrics: dict[str, Any], see
 
 def example_cascades(
     test_scores: pl.DataFrame,
-    metrics: dict[str, Any],
+    metrics: Metrics,
     cascades: pl.LazyFrame,
     splits: pl.DataFrame,
-    plan: dict[str, Any],
+    plan: Plan,
 ) -> Figure | None:
-    if "msle" not in metrics["scores"][metrics["model"]]:
+    if "msle" not in metrics.own:
         return None
-    ranked = test_scores.filter("scored", model=metrics["model"]).sort("msle", "message_id")
+    ranked = test_scores.filter("scored", model=metrics.model).sort("msle", "message_id")
     places = np.unique((np.arange(EXAMPLES) + 0.5) * len(ranked) // EXAMPLES).astype(int)
     index = splits.select("message_id").with_row_index("message")
     chosen = ranked[places].join(index, on="message_id", maintain_order="left")
-    ages, windows = growth_ages(plan), [plan["microseconds"][name] for name in ("observe", "horizon")]
+    ages, windows = growth_ages(plan), [plan.microseconds.observe, plan.microseconds.horizon]
     seen, later = ages <= windows[0], ages >= windows[0]
     histories = sizes_by_age(cascades, chosen["message"], ages)
 
@@ -75,7 +75,7 @@ def example_cascades(
         axes.set_title(f"message {shorten(row['message_id'], 22)}", fontsize=8.5)
         axes.set_ylim(bottom=0)
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-        mark_ages(axes, dict(zip(windows, (plan["observe"], plan["horizon"]), strict=True)))
+        mark_ages(axes, dict(zip(windows, (plan.observe, plan.horizon), strict=True)))
         forecast = {name: row[name] for name in ("size", "size_low", "size_high")}
         curve = {"message_id": row["message_id"], "age": pl.Series(ages).cast(pl.Duration("us")), "users": sizes}
         curves.append(pl.DataFrame(curve | forecast))
@@ -84,6 +84,6 @@ def example_cascades(
     legend_above(canvas, grid[0])
     caption = (
         "Users against age, on a logarithmic clock, for test messages evenly spaced from a small error to a large one. "
-        f"Only the size at {plan['horizon']} is forecast, and the band joins its interval to the last observation."
+        f"Only the size at {plan.horizon} is forecast, and the band joins its interval to the last observation."
     )
     return Figure("Example cascades", caption, pl.concat(curves), canvas, messages=chosen["message_id"].to_list())

@@ -4,6 +4,8 @@ import re
 
 import polars as pl
 
+from cassim.pipeline.training.protocols import PROTOCOLS
+
 # What XML forbids, line breaks, and the marks that would reverse the text around a label.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
 NAMED_TOPICS = 30
@@ -49,7 +51,7 @@ def name_topics(topics: pl.DataFrame) -> dict[int, str]:
 
 def optimism(protocol: str, undated_follows: bool) -> str | None:
     """Why the scores are not those of a true forecast."""
-    reasons = [f"protocol {protocol}"] * (protocol != "time") + ["undated follows"] * undated_follows
+    reasons = [f"protocol {protocol}"] * PROTOCOLS[protocol].is_retrospective + ["undated follows"] * undated_follows
     return f"optimistic: {', '.join(reasons)}" if reasons else None
 
 

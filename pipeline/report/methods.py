@@ -5,18 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from cassim.pipeline.ingest.collection import Collection
 from cassim.pipeline.report.labels import decimal
+from cassim.pipeline.storage.records import Metrics
 from cassim.pipeline.training.graph import PREDECESSORS, SUCCESSIONS
-from cassim.pipeline.training.splits import FOLDS
+from cassim.pipeline.training.protocols import Plan, Protocol
 
-PROTOCOLS = {
-    "time": "Messages were split by time, and no event used in fitting is later than the first test forecast",
-    "random": "Messages were split at random, which is optimistic since fitting saw later events of other messages",
-    "paper": (
-        "As in the CasSIM paper, messages were chosen by their outcome and, after a history for the profiles, "
-        "split 8:1:1 at random, which is optimistic"
-    ),
-}
 ROLES = {
     "history": "fed the history only",
     "train": "were for training",
@@ -26,11 +20,6 @@ ROLES = {
     "flawed": "were not wholly captured and fed the history only",
     "unused": "were not used",
 }
-DERIVED_FROM = {
-    "time": "each dated by the share that revealed it and used only from then on",
-    "random": f"and forecasts used only those derived from other messages, in {FOLDS} folds",
-    "paper": "using only the history",
-}
 
 
 def listing(items: Iterable[str]) -> str:
@@ -38,35 +27,35 @@ def listing(items: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def describe_data(collection: dict[str, Any], excluded_users: int) -> str:
-    source = "The data is simulated" if collection["simulated"] else f"The data is {collection['source']}"
-    sentences = [f"{source}, and runs from {collection['start'][:10]} to {collection['end'][:10]}."]
-    if collection["outages"]:
-        sentences.append(f"Outages of the collection: {len(collection['outages']):,}.")
+def describe_data(collection: Collection, excluded_users: int) -> str:
+    source = "The data is simulated" if collection.simulated else f"The data is {collection.source}"
+    sentences = [f"{source}, and runs from {collection.start:%Y-%m-%d} to {collection.end:%Y-%m-%d}."]
+    if collection.outages:
+        sentences.append(f"Outages of the collection: {len(collection.outages):,}.")
     if excluded_users:
         sentences.append(f"The list of users to exclude held {excluded_users:,}.")
-    dropped = [f"{reason} ({rows:,})" for reason, rows in collection["skipped"].items() if rows]
+    dropped = [f"{reason} ({rows:,})" for reason, rows in collection.skipped.items() if rows]
     sentences.append(f"Cleaning dropped these rows: {'; '.join(dropped)}." if dropped else "Cleaning dropped no rows.")
     sentences.append(
-        f"That left {collection['messages']:,} messages and {collection['shares']:,} shares by "
-        f"{collection['users']:,} users, counting each user's first share of a message."
+        f"That left {collection.messages:,} messages and {collection.shares:,} shares by "
+        f"{collection.users:,} users, counting each user's first share of a message."
     )
     return " ".join(sentences)
 
 
-def describe_component(collection: dict[str, Any], adoptions: int) -> str:
-    if not collection["follows"]:
+def describe_component(collection: Collection, adoptions: int) -> str:
+    if not collection.follows:
         return "No follow graph was given, so the paper's filter for its largest component was not applied."
-    removed = collection["messages"] + collection["shares"] - adoptions
+    removed = collection.messages + collection.shares - adoptions
     return f"Keeping only the follow graph's largest weakly connected component removed {removed:,} of those shares."
 
 
-def describe_splits(splits: pl.DataFrame, plan: dict[str, Any], min_size: int) -> str:
+def describe_splits(splits: pl.DataFrame, plan: Plan, min_size: int) -> str:
     finished, scored = splits["finished"].sum(), splits["scored"].sum()
     rule = (
         f"ended with more than {min_size:,} users"
-        if plan["protocol"] == "paper"
-        else f"had at least {plan['min_observed']:,} users when forecast"
+        if plan.rules.selects_by_outcome
+        else f"had at least {plan.min_observed:,} users when forecast"
     )
     counts = {role: rest for role, *rest in splits.group_by("role").agg(pl.len(), pl.sum("scored")).rows()}
     roles = [
@@ -75,13 +64,13 @@ def describe_splits(splits: pl.DataFrame, plan: dict[str, Any], min_size: int) -
         if role in counts
     ]
     return (
-        f"Each message was observed for {plan['observe']}, and its adopters at {plan['horizon']} were forecast. "
+        f"Each message was observed for {plan.observe}, and its adopters at {plan.horizon} were forecast. "
         f"{finished:,} messages were captured up to that age, of which {scored:,} {rule} and so were eligible "
-        f"for scoring. {PROTOCOLS[plan['protocol']]}: {listing(roles)}."
+        f"for scoring. {plan.rules.description}: {listing(roles)}."
     )
 
 
-def describe_edges(social_graph: pl.LazyFrame, protocol: str, has_parents: bool) -> str:
+def describe_edges(social_graph: pl.LazyFrame, protocol: Protocol, has_parents: bool) -> str:
     counts = social_graph.group_by("view", "derived").agg(pl.len(), pl.sum("undated")).collect(engine="streaming")
     latest = counts.filter(pl.col("view") == pl.col("view").max())
     edges: Mapping[bool, list[int]] = {derived: rest for _, derived, *rest in latest.rows()}
@@ -95,7 +84,7 @@ def describe_edges(social_graph: pl.LazyFrame, protocol: str, has_parents: bool)
     if True in edges:
         parents = "anyone they shared from, and " if has_parents else ""
         sentences.append(
-            f"{edges[True][0]:,} edges were derived from the shares, {DERIVED_FROM[protocol]}: a user follows "
+            f"{edges[True][0]:,} edges were derived from the shares, {protocol.edges_description}: a user follows "
             f"{parents}anyone who was the author or among the {PREDECESSORS} adopters just before them in at least "
             f"{SUCCESSIONS} messages."
         )
@@ -118,10 +107,10 @@ def describe_topics(topics: pl.DataFrame, analysis: dict[str, Any], encoder: str
     )
 
 
-def describe_scoring(metrics: dict[str, Any], seed: int) -> str:
+def describe_scoring(metrics: Metrics, seed: int) -> str:
     compared = (
         "Only a naive forecaster was scored"
-        if metrics["model"] == "naive"
-        else f"The model {metrics['model']} was compared with a naive forecaster, by a paired bootstrap,"
+        if metrics.model == "naive"
+        else f"The model {metrics.model} was compared with a naive forecaster, by a paired bootstrap,"
     )
-    return f"{compared} on {metrics['scored_messages']['test']:,} test messages, in one run with seed {seed}."
+    return f"{compared} on {metrics.scored_messages['test']:,} test messages, in one run with seed {seed}."

@@ -5,19 +5,22 @@ from typing import Any
 
 import polars as pl
 
+from cassim.pipeline.ingest.collection import Collection
 from cassim.pipeline.report import methods
 from cassim.pipeline.report.answer import answer, score_columns
 from cassim.pipeline.report.drawing import Figures
 from cassim.pipeline.report.pages import render
+from cassim.pipeline.storage.records import Metrics
+from cassim.pipeline.training.protocols import Plan
 
 
 def write_report(
-    metrics: dict[str, Any],
-    collection: dict[str, Any],
+    metrics: Metrics,
+    collection: Collection,
     posts: pl.LazyFrame,
     cascades: pl.LazyFrame,
     splits: pl.DataFrame,
-    plan: dict[str, Any],
+    plan: Plan,
     social_graph: pl.LazyFrame,
     topics: pl.DataFrame,
     analysis: dict[str, Any],
@@ -27,18 +30,18 @@ def write_report(
     training_figures: Figures,
     result_figures: Figures,
     *,
-    reading: dict[str, Any],
-    connected_only: bool,
+    excluded_users: int,
+    connected: bool,
     min_size: int,
     encoder: str,
     seed: int,
 ) -> str:
     adoptions = cascades.select(pl.len()).collect().item()
     paragraph = [
-        methods.describe_data(collection, len(reading["exclude_users"])),
-        *([methods.describe_component(collection, adoptions)] if connected_only else []),
+        methods.describe_data(collection, excluded_users),
+        *([methods.describe_component(collection, adoptions)] if connected and plan.rules.selects_by_outcome else []),
         methods.describe_splits(splits, plan, min_size),
-        methods.describe_edges(social_graph, plan["protocol"], collection["has_parents"]),
+        methods.describe_edges(social_graph, plan.rules, collection.has_parents),
         # A report gets passed on, so a local encoder is named without its path.
         methods.describe_topics(topics, analysis, Path(encoder).name if Path(encoder).is_absolute() else encoder),
         methods.describe_scoring(metrics, seed),
@@ -47,6 +50,7 @@ def write_report(
         "report.html",
         answer=answer(metrics),
         metrics=metrics,
+        protocol=plan.rules,
         columns=score_columns(metrics),
         collection=collection,
         analysis=analysis,

@@ -1,7 +1,5 @@
 """How training went, and the scores on the test messages, beside the naive forecaster's."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 from matplotlib.ticker import MaxNLocator
@@ -19,6 +17,7 @@ from cassim.pipeline.report.canvas import (
     panels,
 )
 from cassim.pipeline.report.labels import name_topics
+from cassim.pipeline.storage.records import Metrics
 from cassim.pipeline.training.evaluation import SIZE_CLASSES
 
 CURVES = "curves/"
@@ -51,11 +50,11 @@ def training_curves(trained_model: Arrays) -> Figure | None:
     return Figure("Training curves", "The loss after each epoch.", pl.concat(tables), canvas)
 
 
-def error_by_size(metrics: dict[str, Any]) -> Figure | None:
-    if "by_size" not in metrics["scores"][metrics["model"]]:
+def error_by_size(metrics: Metrics) -> Figure | None:
+    if "by_size" not in metrics.own:
         return None
     numbers = pl.DataFrame(
-        {"model": model, **row} for model, scores in metrics["scores"].items() for row in scores["by_size"]
+        {"model": model, **row} for model, scores in metrics.scores.items() for row in scores["by_size"]
     )
     canvas, (error, coverage) = panels(3.1, 2, sharex=True)
     for (model,), rows in numbers.group_by("model", maintain_order=True):
@@ -78,10 +77,10 @@ def name_class(first: int) -> str:
 
 
 def error_by_topic(
-    test_scores: pl.DataFrame, metrics: dict[str, Any], message_topics: pl.DataFrame, topics: pl.DataFrame
+    test_scores: pl.DataFrame, metrics: Metrics, message_topics: pl.DataFrame, topics: pl.DataFrame
 ) -> Figure | None:
     titles = {"msle": MSLE, "map100": "MAP@100, higher is better"}
-    titles = {name: title for name, title in titles.items() if name in metrics["scores"][metrics["model"]]}
+    titles = {name: title for name, title in titles.items() if name in metrics.own}
     numbers = (
         test_scores.filter("scored")
         .join(message_topics.select("message_id", "topic"), on="message_id", maintain_order="left")
@@ -95,7 +94,7 @@ def error_by_topic(
     shown = numbers.filter(pl.col("topic").is_in(list(names)))
     canvas, grid = panels(1.1 + 0.19 * len(names), len(titles), sharey=True)
     for (name, title), axes in zip(titles.items(), grid, strict=True):
-        for model in metrics["scores"]:
+        for model in metrics.scores:
             values = shown.filter(model=model)[name].to_numpy()
             axes.plot(values, range(len(names)), linestyle="", label=model, clip_on=False, **model_style(model))
         axes.set(title=title, xlim=(0, None), ylim=(len(names) - 0.5, -0.5))
@@ -109,11 +108,11 @@ def error_by_topic(
     return Figure("Error by topic", caption, numbers, canvas)
 
 
-def calibration_curves(calibration: pl.DataFrame, metrics: dict[str, Any]) -> Figure | None:
+def calibration_curves(calibration: pl.DataFrame, metrics: Metrics) -> Figure | None:
     numbers = calibration.filter(pl.col("forecasts") > 0).with_columns(
         probability=pl.col("expected") / pl.col("forecasts"), frequency=pl.col("actual") / pl.col("forecasts")
     )
-    kinds = numbers.filter(model=metrics["model"])["kind"].unique().sort()
+    kinds = numbers.filter(model=metrics.model)["kind"].unique().sort()
     if kinds.is_empty():
         return None
     canvas, grid = panels(3.4, len(kinds))
@@ -129,17 +128,17 @@ def calibration_curves(calibration: pl.DataFrame, metrics: dict[str, Any]) -> Fi
     legend_above(canvas, grid[0])
     caption = (
         "Forecasts in ten groups of rising probability. On the dotted line, events happen as often as forecast. "
-        f"Taking off is reaching {metrics['threshold']:,} users."
+        f"Taking off is reaching {metrics.threshold:,} users."
     )
     return Figure("Calibration", caption, numbers, canvas)
 
 
-def adopter_sets(metrics: dict[str, Any]) -> Figure | None:
-    if "f1_0" not in metrics["scores"][metrics["model"]]:
+def adopter_sets(metrics: Metrics) -> Figure | None:
+    if "f1_0" not in metrics.own:
         return None
     numbers = pl.DataFrame(
         {"model": model, "tolerance": tolerance / 100} | {name: scores[f"{name}_{tolerance}"] for name in SET_SCORES}
-        for model, scores in metrics["scores"].items()
+        for model, scores in metrics.scores.items()
         for tolerance in TOLERANCES
     )
     canvas, grid = panels(2.8, len(SET_SCORES), sharey=True)

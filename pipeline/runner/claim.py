@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cassim.model.errors import CassimError
-from cassim.pipeline.runner.stages import STAGES
+from cassim.pipeline.runner.stages import STAGE_FILES
 from cassim.pipeline.serving.served import pointer_lock
 from cassim.pipeline.storage.files import PARTIAL_SUFFIX, is_within, remove_folder, replacing
 from cassim.pipeline.storage.folder import FRAMES, MARKER, SIMULATED, key_name_of
@@ -39,9 +39,8 @@ def claim(out: Path, sources: Iterable[Path] = (), key_name: str | None = None) 
         raise CassimError(f"{out} holds {held}: {advice} --pseudonymise, or choose another --out.")
     if taken:
         raise CassimError(f"{taken[0]} was not made by cassim: move it away, or choose another --out.")
-    for stage in STAGES:
-        for file in stage.files:
-            refuse_foreign(out / file)
+    for file in STAGE_FILES:
+        refuse_foreign(out / file)
     with pointer_lock(out), replacing(out / MARKER) as partial:  # the lock keeps another run from clearing it away
         partial.write_text(key_name or "")
 

@@ -7,7 +7,6 @@ import polars as pl
 
 from cassim.model.errors import CassimError
 from cassim.pipeline.durations import in_utc, parse_duration, parse_time
-from cassim.pipeline.ingest.collection import Collection
 from cassim.pipeline.runner.runner import Runner
 from cassim.pipeline.serving.served import read_pointer, served_version
 from cassim.pipeline.settings import Settings, check
@@ -25,7 +24,7 @@ class NothingNew(Exception):
 def continue_served(given: Settings) -> Settings:
     """The served version's settings, under those that were given."""
     served = served_version(locate(given.out))
-    stored = served.manifest["settings"] if served else {}
+    stored = served.manifest.settings if served else {}
     inherited = {name: stored[name] for name in (stored.keys() & Settings.model_fields.keys()) - NOT_INHERITED}
     return check(Settings, inherited | given.model_dump(exclude_unset=True))
 
@@ -47,13 +46,13 @@ def plan_retraining(given: Settings) -> Settings:
     previous = served and whole_version(out, served.name)
     if previous and previous.as_of > as_of:
         # Data that ends far earlier has lost files, or was mended after wrong clocks: the promotion rule tells which.
-        if as_of == end and previous.as_of - end < parse_duration(previous.manifest["windows"]["profile_window"]):
+        if as_of == end and previous.as_of - end < parse_duration(previous.manifest.windows["profile_window"]):
             raise NothingNew(f"No new data: it ends at {end:%Y-%m-%d %H:%M} UTC, before the served version's does.")
         previous = latest_until(out, as_of)
     if previous and not times.is_between(previous.as_of, as_of, closed="right").any():
         raise NothingNew(f"No new data up to {as_of:%Y-%m-%d %H:%M} UTC since version {previous.name}.")
 
-    inferred = served.manifest["windows"] | {"min_observed": served.manifest["min_observed"]} if served else {}
+    inferred = served.manifest.windows | {"min_observed": served.manifest.metrics.min_observed} if served else {}
     if served and served.as_of > datetime.now(UTC):  # its windows came from wrong clocks
         inferred = {}
     return settings.model_copy(
@@ -76,4 +75,4 @@ def read_times(settings: Settings) -> tuple[pl.Series, datetime]:
         runner.make("collection")
         posts, shares, collection = (runner.load(table, lazy=True) for table in ("posts", "shares", "collection"))
         times = pl.concat([posts.select(time="posted_at"), shares.select(time="shared_at")]).collect()["time"]
-    return times, Collection.from_dict(collection).end
+    return times, collection.end

@@ -1,4 +1,4 @@
-"""A stage is a plain function. Its signature says what it depends on, so its fingerprint cannot miss anything."""
+"""A stage is a plain function, with the files that it writes and the arguments that it takes."""
 
 import inspect
 from collections.abc import Callable
@@ -8,18 +8,24 @@ from typing import Any
 
 import polars as pl
 
+from cassim.pipeline.runner.workspace import Workspace
+
 
 @dataclass(frozen=True)
 class Stage:
-    """Positional parameters name upstream tables, and keyword-only ones name settings.
+    """As in Dagster, the function's positional parameters name the upstream tables.
 
-    With several files, the function returns an object with an attribute for each.
+    With several files, it returns an object with an attribute for each.
     """
 
     group: str
     function: Callable[..., Any]
     files: dict[str, str]  # each file that it writes, and what that holds
+    settings: Callable[[Workspace], dict[str, Any]] = lambda run: {}  # keyword arguments that decide its result
+    context: Callable[[Workspace], dict[str, Any]] = lambda run: {}  # the others, such as where to cache
+    state: Callable[[Workspace], object] = lambda run: None  # whatever else decides it, such as the input files
     holds: Callable[[Path], bool] = lambda out: True  # for a result that also depends on what is served
+    resumes: bool = False  # it takes `checkpoints`
 
     @property
     def name(self) -> str:
@@ -34,8 +40,3 @@ class Stage:
         """Each upstream table, and whether it is wanted lazily."""
         parameters = inspect.signature(self.function).parameters.values()
         return {each.name: each.annotation is pl.LazyFrame for each in parameters if each.kind != each.KEYWORD_ONLY}
-
-    @property
-    def settings(self) -> list[str]:
-        parameters = inspect.signature(self.function).parameters.values()
-        return [each.name for each in parameters if each.kind == each.KEYWORD_ONLY]

@@ -1,61 +1,53 @@
 """The pipeline: every stage, in an order in which they can run."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from functools import partial
 from typing import Any
 
-import polars as pl
-
+from cassim.model.forecasters.registry import module_of
+from cassim.pipeline.analysis.stage import analyse_users
 from cassim.pipeline.ingest.sources import find_raw_data, read_raw_data
 from cassim.pipeline.report import drawing
 from cassim.pipeline.report.report import write_report
+from cassim.pipeline.runner.code import code_version, library_versions
 from cassim.pipeline.runner.stage import Stage
+from cassim.pipeline.runner.workspace import Workspace
+from cassim.pipeline.serving.forgetting.withdraw import withdraw
 from cassim.pipeline.serving.promotion import compare_with_served, comparison_holds
 from cassim.pipeline.serving.release import release, release_holds
-from cassim.pipeline.storage.versions import Version
+from cassim.pipeline.storage.files import file_states
 from cassim.pipeline.text.embed import embed, encoder_identity
 from cassim.pipeline.text.space import fit_text_space
+from cassim.pipeline.text.topics import model_topics
 from cassim.pipeline.training.cascades import index_cascades, list_users
 from cassim.pipeline.training.evaluation import evaluate
 from cassim.pipeline.training.fitting import build_world, train_model
-from cassim.pipeline.training.graph import build_social_graph, latest_view
+from cassim.pipeline.training.graph import build_social_graph
 from cassim.pipeline.training.profiles import pretrain_profiles
+from cassim.pipeline.training.protocols import PROTOCOLS
 from cassim.pipeline.training.splits import split_messages
 
 
-def model_topics(
-    posts: pl.DataFrame, embeddings: pl.DataFrame, *, topics: int, encoder: str, seed: int, previous: Version | None
-) -> Any:
-    from cassim.pipeline.text.topics import find_topics
-
-    is_same_space = previous and previous.manifest["encoder"] == encoder_identity(encoder)
-    earlier = previous.load("topics") if previous and is_same_space else None
-    return find_topics(posts, embeddings, topics=topics, seed=seed, previous=earlier)
+def seed_only(run: Workspace) -> dict[str, Any]:
+    return {"seed": run.settings.seed}
 
 
-def analyse_users(
-    posts: pl.DataFrame,
-    shares: pl.DataFrame,
-    message_topics: pl.DataFrame,
-    users: pl.DataFrame,
-    social_graph: pl.LazyFrame,
-    *,
-    min_shares: int,
-    top_topics: Sequence[int],
-    permutations: int,
-    split_at: datetime | None,
-    seed: int,
-) -> Any:
-    from cassim.pipeline.analysis import analyse
-
-    tables = posts, shares, message_topics, users, latest_view(social_graph)
-    return analyse(
-        *tables, min_shares=min_shares, top_topics=top_topics, permutations=permutations, split_at=split_at, seed=seed
-    )
+def out_only(run: Workspace) -> dict[str, Any]:
+    return {"out": run.out}
 
 
-STAGES = (
-    Stage("input", find_raw_data, {"raw_data.json": "The input files, or the simulated tweets where none are given."}),
+STAGES: tuple[Stage, ...] = (
+    Stage(
+        "input",
+        find_raw_data,
+        {"raw_data.json": "The input files, or the simulated tweets where none are given."},
+        settings=lambda run: {
+            "simulated_users": run.settings.simulated_users,
+            "simulated_messages": run.settings.simulated_messages,
+            "topic_effect": run.settings.topic_effect,
+        },
+        context=lambda run: {"data": run.settings.data, "privacy": run.privacy, "out": run.out},
+        state=lambda run: (file_states(run.sources), run.privacy.forgotten.digest, run.privacy.key_name),
+    ),
     Stage(
         "input",
         read_raw_data,
@@ -67,9 +59,18 @@ STAGES = (
             "rejected.parquet": "Input rows that were skipped, with file, line and reason.",
             "collection.json": "What the data holds: its span, outages, sizes, and the windows that suit it.",
         },
+        settings=lambda run: {"reading": run.reading},
+        context=lambda run: {"privacy": run.privacy, "withdraw": partial(withdraw, run.out, stage_files=STAGE_FILES)},
     ),
     Stage("cascades", list_users, {"users.parquet": "The user index: a user's number is their row."}),
-    Stage("cascades", index_cascades, {"cascades.parquet": "Every adoption as integers, in cascade order."}),
+    Stage(
+        "cascades",
+        index_cascades,
+        {"cascades.parquet": "Every adoption as integers, in cascade order."},
+        settings=lambda run: {
+            "connected_only": run.settings.connected and PROTOCOLS[run.settings.protocol].selects_by_outcome
+        },
+    ),
     Stage(
         "cascades",
         split_messages,
@@ -77,12 +78,37 @@ STAGES = (
             "splits.parquet": "Each message's role under the protocol, with its observed and final size.",
             "plan.json": "The protocol's windows, and the time up to which the scored model is fitted.",
         },
+        settings=lambda run: {
+            "protocol": run.settings.protocol,
+            "observe": run.settings.observe,
+            "horizon": run.settings.horizon,
+            "profile_window": run.settings.profile_window,
+            "min_observed": run.settings.min_observed,
+            "min_size": run.settings.min_size,
+            "seed": run.settings.seed,
+        },
     ),
     Stage(
-        "cascades", build_social_graph, {"social_graph.parquet": "Follow edges, given or derived, with their dates."}
+        "cascades",
+        build_social_graph,
+        {"social_graph.parquet": "Follow edges, given or derived, with their dates."},
+        settings=lambda run: {"graph": run.settings.graph, "graph_date": run.time(run.settings.graph_date)},
     ),
-    Stage("text", embed, {"embeddings.parquet": "The encoder's vector for each message with text."}),
-    Stage("text", fit_text_space, {"text_space.safetensors": "The axes of the embeddings that the models use."}),
+    Stage(
+        "text",
+        embed,
+        {"embeddings.parquet": "The encoder's vector for each message with text."},
+        context=lambda run: {"encoder": run.settings.encoder, "device": run.settings.device, "cache": run.cache},
+        state=lambda run: encoder_identity(run.settings.encoder),
+    ),
+    Stage(
+        "text",
+        fit_text_space,
+        {"text_space.safetensors": "The axes of the embeddings that the models use."},
+        settings=seed_only,
+        context=lambda run: {"encoder": run.settings.encoder, "previous": run.previous},
+        state=lambda run: run.settings.previous,
+    ),
     Stage(
         "text",
         model_topics,
@@ -90,6 +116,9 @@ STAGES = (
             "message_topics.parquet": "Each message's topic, and its place on the topic map.",
             "topics.parquet": "Each topic's keywords, examples and coherence.",
         },
+        settings=lambda run: {"topics": run.settings.topics, "seed": run.settings.seed},
+        context=lambda run: {"encoder": run.settings.encoder, "previous": run.previous},
+        state=lambda run: run.settings.previous,
     ),
     Stage(
         "analysis",
@@ -100,6 +129,13 @@ STAGES = (
             "user_roles.parquet": "Users' influence and susceptibility by topic.",
             "analysis.json": "Whether the data shows topic-specific susceptibility and influence.",
         },
+        settings=lambda run: {
+            "min_shares": run.settings.min_shares,
+            "top_topics": run.settings.top_topics,
+            "permutations": run.settings.permutations,
+            "seed": run.settings.seed,
+            "split_at": run.time(run.settings.compare_at),
+        },
     ),
     Stage(
         "model",
@@ -108,9 +144,18 @@ STAGES = (
             "profiles.parquet": "Users' preference, susceptibility and influence vectors, in dated snapshots.",
             "profile_network.safetensors": "The pretraining weights, from which the next snapshot goes on.",
         },
+        settings=seed_only,
+        context=lambda run: {"previous": run.previous},
     ),
     Stage("model", build_world, {"world.safetensors": "History, graph and profiles, as the forecasters read them."}),
-    Stage("model", train_model, {"trained_model.safetensors": "The model as fitted before the test messages."}),
+    Stage(
+        "model",
+        train_model,
+        {"trained_model.safetensors": "The model as fitted before the test messages."},
+        settings=lambda run: {"model": run.settings.model, "options": run.settings.options},
+        state=lambda run: code_version(module_of(run.settings.model)),
+        resumes=True,
+    ),
     Stage(
         "results",
         evaluate,
@@ -119,26 +164,81 @@ STAGES = (
             "calibration.parquet": "Expected against actual events, by decile of probability.",
             "metrics.json": "The model's scores on the test messages, beside the naive forecaster's.",
         },
+        settings=lambda run: {
+            "model": run.settings.model,
+            "options": run.settings.options,
+            "threshold": run.settings.threshold,
+        },
     ),
-    Stage("report", drawing.draw_cascades, {"figures/cascade_figures.json": "Cascade sizes, growth and the split."}),
-    Stage("report", drawing.draw_topics, {"figures/topic_figures.json": "The topic map."}),
-    Stage("report", drawing.draw_users, {"figures/user_figures.json": "Users' interests, patterns and roles."}),
-    Stage("report", drawing.draw_training, {"figures/training_figures.json": "The training curves."}),
-    Stage("report", drawing.draw_results, {"figures/result_figures.json": "Forecasts, errors and calibration."}),
-    Stage("report", write_report, {"report.html": "The answer, every figure and the methods, on one page."}),
+    Stage(
+        "report",
+        drawing.draw_cascades,
+        {"figures/cascade_figures.json": "Cascade sizes, growth and the split."},
+        settings=seed_only,
+        context=out_only,
+    ),
+    Stage(
+        "report",
+        drawing.draw_topics,
+        {"figures/topic_figures.json": "The topic map."},
+        settings=seed_only,
+        context=out_only,
+    ),
+    Stage(
+        "report",
+        drawing.draw_users,
+        {"figures/user_figures.json": "Users' interests, patterns and roles."},
+        settings=seed_only,
+        context=out_only,
+    ),
+    Stage("report", drawing.draw_training, {"figures/training_figures.json": "The training curves."}, context=out_only),
+    Stage(
+        "report",
+        drawing.draw_results,
+        {"figures/result_figures.json": "Forecasts, errors and calibration."},
+        settings=seed_only,
+        context=out_only,
+    ),
+    Stage(
+        "report",
+        write_report,
+        {"report.html": "The answer, every figure and the methods, on one page."},
+        settings=lambda run: {
+            "connected": run.settings.connected,
+            "min_size": run.settings.min_size,
+            "encoder": run.settings.encoder,
+            "seed": run.settings.seed,
+            "excluded_users": len(run.reading["exclude_users"]),
+        },
+    ),
     Stage(
         "results",
         compare_with_served,
         {"comparison.json": "Whether the new model may replace the served one."},
-        comparison_holds,
+        settings=lambda run: {"serve": run.settings.serve},
+        context=lambda run: {"settings": run.settings, "previous": run.previous, "cache": run.cache, "out": run.out},
+        holds=comparison_holds,
     ),
     Stage(
         "results",
         release,
         {"served_model.json": "The version that forecasts come from."},
-        release_holds,
+        settings=lambda run: {
+            "serve": run.settings.serve,
+            "quality_gate": run.settings.quality_gate,
+            "excluded_users": run.reading["exclude_users"],
+        },
+        context=lambda run: {
+            "settings": run.settings,
+            "privacy": run.privacy,
+            "libraries": library_versions(),
+            "out": run.out,
+        },
+        holds=release_holds,
+        resumes=True,
     ),
 )
+STAGE_FILES: list[str] = [file for stage in STAGES for file in stage.files]
 PRODUCER = {table: stage for stage in STAGES for table in stage.outputs}
 
 

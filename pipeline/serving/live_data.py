@@ -44,9 +44,9 @@ class LiveData(NamedTuple):
 def reading_options(
     version: Version, privacy: PrivacyFilter, given: dict[str, Any], at: datetime | None
 ) -> ReadOptions:
-    stored = version.manifest["settings"]
-    inherited = {name: stored[name] for name in INHERITED} | {"date_order": version.manifest["date_order"]}
-    if EXCLUDED not in version.manifest["files"] and (file := stored["exclude_users"]):  # format 1 kept only its name
+    stored = version.manifest.settings
+    inherited = {name: stored[name] for name in INHERITED} | {"date_order": version.manifest.date_order}
+    if EXCLUDED not in version.manifest.files and (file := stored["exclude_users"]):  # format 1 kept only its name
         if locate(file).exists():
             inherited["exclude_users"] = file
         elif "exclude_users" not in given:
@@ -74,7 +74,7 @@ def read_live(live: Data | LiveBatch, version: Version, privacy: PrivacyFilter, 
     tables = finish(raw, parsed, name, privacy)
     ids = tables.posts["message_id"]
     has_post = ids.is_in(raw.posts["message_id"].implode())
-    return LiveData(tables, ids.filter(~has_post) if version.manifest["had_posts"] else ids.clear())
+    return LiveData(tables, ids.filter(~has_post) if version.manifest.had_posts else ids.clear())
 
 
 def message_ids(raw: Raw) -> pl.Series:

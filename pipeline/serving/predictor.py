@@ -80,12 +80,12 @@ class Predictor:
         self.version = find_version(folder)
         self.forecaster = self.version.forecaster(device)
         self.device, self.encoder = device, encoder
-        cache = embedding_cache or self.version.manifest["settings"]["embedding_cache"]
+        cache = embedding_cache or self.version.manifest.settings["embedding_cache"]
         # A copied version stays untouched, so without a run's folder or a named cache nothing is cached.
         self.cache = locate(cache) if cache else folder / "cache" if self.version.folder != folder else None
         if self.cache and is_remote(self.cache) and not embedding_cache:
             self.cache = None  # fetching all of it would take longer than embedding a few texts
-        key_name = self.version.manifest["pseudonym_key"]
+        key_name = self.version.manifest.pseudonym_key
         self.privacy = PrivacyFilter(
             Forgotten(self.version.load("forgotten")), find_key(key_name) if key_name else None
         )
@@ -110,7 +110,7 @@ class Predictor:
         docs/forecasting.md explains the other arguments and the columns that they add.
         """
         version, world, manifest = self.version, self.version.world, self.version.manifest
-        threshold = manifest["metrics"]["threshold"] if threshold is None else threshold
+        threshold = manifest.metrics.threshold if threshold is None else threshold
         if at is not None and age is not None:
             raise CassimError("Give --at or --age, not both.")
         if threshold < 2 or tolerance < 0 or explain < 0 or not 0 <= (min_probability or 0) <= 1:
@@ -151,7 +151,7 @@ class Predictor:
             horizon=world.task.horizon * MICROSECOND,
             threshold=pl.lit(threshold, pl.Int64),
         )
-        source = {part: manifest["model"] if part in self.forecaster.predicts else "naive" for part in PARTS}
+        source = {part: manifest.model if part in self.forecaster.predicts else "naive" for part in PARTS}
         sizes = pl.DataFrame(columns).with_columns(*provenance, source=pl.lit(source["size"]))
 
         ranking = forecast.adopters
@@ -161,9 +161,9 @@ class Predictor:
             in_set=in_set if min_probability is None else ranking.probability >= min_probability,
         )
         adopters = adopters.with_columns(*provenance[ranking.case], source=pl.lit(source["adopters"]))
-        about = {name: manifest["metrics"][name] for name in ("model", "horizon", "simulated")}
-        about |= {"version": version.name, "threshold": threshold, "skipped": found.account["skipped"]}
-        about |= {"pseudonymised": found.account["pseudonymised"]}
+        about = {"model": manifest.model, "horizon": manifest.metrics.horizon, "simulated": manifest.metrics.simulated}
+        about |= {"version": version.name, "threshold": threshold, "skipped": found.account.skipped}
+        about |= {"pseudonymised": found.account.pseudonymised}
         about["from_naive"] = [part for part in PARTS if part not in self.forecaster.predicts]
         reasons = self.reasons(posts, cases, forecast, explain)
         reasons = reasons.join(provenance.with_columns(posts["message_id"]), on="message_id", maintain_order="left")
@@ -212,8 +212,8 @@ class Predictor:
         message = adoptions["message"].to_numpy()
         seen = adoptions["user_id"].is_in(audience.implode()).to_numpy() & (position < cases.observed[message])
         already = np.bincount(message[seen], minlength=cases.n)
-        metrics = self.version.manifest["metrics"]
-        known_share = metrics["scores"][metrics["model"]]["known_outside_frontier"]
+        metrics = self.version.manifest.metrics
+        known_share = metrics.own["known_outside_frontier"]
         more = explanations.reach_within(self.version.world, cases, forecast, self.known(audience), known_share)
         return {"audience_observed": already, "audience_reach": already + more}
 

@@ -1,8 +1,8 @@
 """Whether a candidate may be served: how it does against the served version, and against the naive forecaster."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,15 +12,16 @@ from cassim.model.data.cascades import Examples
 from cassim.model.data.world import World
 from cassim.model.data.world_arrays import world_from_arrays
 from cassim.model.forecasters.base import forecaster_class
-from cassim.model.options import Options
 from cassim.pipeline.ingest.collection import Collection
 from cassim.pipeline.serving.served import Pointer, read_pointer
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.storage import store
+from cassim.pipeline.storage.records import Comparison, Metrics, Verdict
 from cassim.pipeline.storage.versions import Version, list_versions, whole_version
 from cassim.pipeline.text.space import embed_in_space, is_encoder_of
 from cassim.pipeline.training.evaluation import compare, score_forecaster
 from cassim.pipeline.training.fitting import before_test
+from cassim.pipeline.training.protocols import PROTOCOLS, Plan
 
 MIN_COMPARED = 10
 MIN_COVERAGE = 0.9
@@ -33,62 +34,56 @@ def compare_with_served(
     posts: pl.DataFrame,
     users: pl.DataFrame,
     splits: pl.DataFrame,
-    plan: dict[str, Any],
-    collection: dict[str, Any],
+    plan: Plan,
+    collection: Collection,
     world: Arrays,
     trained_model: Arrays,
-    metrics: dict[str, Any],
-    topics: pl.LazyFrame,  # a version holds them, so they are part of its name
+    metrics: Metrics,
+    topics: pl.LazyFrame,
     *,
-    model: str,
-    options: Options,
-    previous: Version | None,
     serve: bool,
     settings: Settings,
+    previous: Version | None,
     cache: Path,
-    fingerprint: str,
     out: Path,
-) -> dict[str, Any]:
-    """The one promotion rule. A candidate that is `worse` fails its run; one that is `withheld` is only stored."""
-    everything, pointer = world_from_arrays(world), read_pointer(out)
-    as_of = Collection.from_dict(collection).end
-    name = f"{as_of:%Y-%m-%d}-{fingerprint[:8]}"
-    result = {"candidate": name, "served": pointer.version, "worse": False, "withheld": False}
+) -> Comparison:
+    """The one promotion rule. The candidate is named after the fingerprints of its scores and its topics."""
+    stamps = (store.stamp_of(out / file) for file in ("metrics.json", "topics.parquet"))
+    name, pointer = f"{collection.end:%Y-%m-%d}-{store.digest(*stamps)[:8]}", read_pointer(out)
     served = None if pointer.version == name else opened_version(out, pointer.version)
-    is_replay = bool(served and settings.as_of and as_of < served.as_of)
-    if reason := reason_to_withhold(name, metrics, served, pointer, previous, is_replay):
-        result |= {"withheld": True, "verdict": f"{name} is not served, because {reason}."}
-        if not is_replay:
-            return result
-
+    is_replay = bool(served and settings.as_of and collection.end < served.as_of)
+    reason = reason_to_withhold(name, metrics, served, pointer, previous, is_replay)
     rival = previous if is_replay else served and whole_version(out, served.name)
-    if rival is None or (is_trial(rival.manifest["metrics"]) and not is_trial(metrics)):
-        return {"verdict": "There is no version to compare with."} | result
-    is_same_data = previous is not None or rival.manifest["settings"]["data"] == settings.absolute().data
-    if serve and is_same_data and (kept := coverage(rival, everything, splits, collection)) < MIN_COVERAGE:
-        verdict = (
-            f"The data holds only {kept:.0%} of the posts and shares that {rival.name} knew, so nothing new is served: "
-            "put the older files back, or store a version with --no-serve and name it to `cassim rollback`."
-        )
-        return result | {"worse": True, "verdict": verdict}
 
-    task = rival.world.task
-    unseen = (pl.col("role") == "test") & pl.col("scored") & (pl.col("posted_at").dt.epoch("us") > task.end)
-    messages = np.flatnonzero(splits.select(unseen).to_series().to_numpy())
-    if task.horizon != everything.task.horizon:
-        return {"verdict": f"Not compared: {rival.name} forecasts another horizon."} | result
-    if len(messages) < MIN_COMPARED:
-        return {"verdict": f"Not compared: only {len(messages)} test messages are newer than {rival.name}."} | result
+    def weigh(rival: Version) -> Verdict:
+        everything, task = world_from_arrays(world), rival.world.task
+        is_same_data = previous is not None or rival.manifest.settings["data"] == settings.absolute().data
+        if serve and is_same_data and (kept := coverage(rival, everything, splits, collection)) < MIN_COVERAGE:
+            advice = "put the older files back, or store a version with --no-serve and name it to `cassim rollback`"
+            return Verdict(
+                f"The data holds only {kept:.0%} of the posts and shares that {rival.name} knew: {advice}.", True
+            )
+        if task.horizon != everything.task.horizon:
+            return Verdict(f"Not compared: {rival.name} forecasts another horizon.")
+        unseen = (pl.col("role") == "test") & pl.col("scored") & (pl.col("posted_at").dt.epoch("us") > task.end)
+        messages = np.flatnonzero(splits.select(unseen).to_series().to_numpy())
+        if len(messages) < MIN_COMPARED:
+            return Verdict(f"Not compared: only {len(messages)} test messages are newer than {rival.name}.")
 
-    # In years of data the test period begins before the rival's data ends. The candidate must not lose for that.
-    fit_end = max(plan["microseconds"]["fit_end"], task.end)
-    known = before_test(everything, splits, {"microseconds": {"fit_end": fit_end}})
-    examples = everything.examples(messages)
-    ours = score_forecaster(forecaster_class(model)(options, trained_model), known, examples)
-    encoder = settings.encoder if is_encoder_of(rival, settings.encoder) else None
-    theirs = score_version(rival, examples, posts[messages], users["user_id"], encoder, cache, options.device)
-    judged = judge(ours, theirs, rival.name)
-    return result | judged if judged["worse"] else judged | result
+        # In years of data the test period begins before the rival's data ends. The candidate must not lose for that.
+        known = before_test(everything, splits, max(plan.microseconds.fit_end, task.end))
+        examples = everything.examples(messages)
+        ours = score_forecaster(forecaster_class(metrics.model)(settings.options, trained_model), known, examples)
+        encoder = settings.encoder if is_encoder_of(rival, settings.encoder) else None
+        theirs = score_version(rival, examples, posts[messages], users["user_id"], encoder, cache, settings.device)
+        return judge(ours, theirs, rival.name)
+
+    verdict = Verdict("There is no version to compare with.")
+    if rival and (is_replay or not reason) and (is_trial(metrics) or not is_trial(rival.manifest.metrics)):
+        verdict = weigh(rival)
+    if reason and not verdict.worse:
+        verdict = replace(verdict, verdict=f"{name} is not served, because {reason}.", withheld=True)
+    return Comparison(**vars(verdict), candidate=name, served=pointer.version)
 
 
 def comparison_holds(out: Path) -> bool:
@@ -102,13 +97,13 @@ def opened_version(out: Path, name: str | None) -> Version | None:
     return next((version for version in list_versions(out)[0] if version.name == name), None)
 
 
-def is_trial(metrics: dict[str, Any]) -> bool:
-    return metrics["simulated"] or metrics["protocol"] == "paper"
+def is_trial(metrics: Metrics) -> bool:
+    return metrics.simulated or PROTOCOLS[metrics.protocol].selects_by_outcome
 
 
 def reason_to_withhold(
     name: str,
-    metrics: dict[str, Any],
+    metrics: Metrics,
     served: Version | None,
     pointer: Pointer,
     previous: Version | None,
@@ -120,20 +115,20 @@ def reason_to_withhold(
         return f"it goes on from {previous.name}, which was rolled back"
     if served is None:
         return None
-    current = served.manifest["metrics"]
-    if metrics["simulated"] and not current["simulated"]:
+    current = served.manifest.metrics
+    if metrics.simulated and not current.simulated:
         return f"it learned from simulated data and {served.name} from real data"
-    if metrics["protocol"] == "paper" and not is_trial(current):
+    if is_trial(metrics) and not is_trial(current):
         return f"it follows the paper protocol and {served.name} does not"
     return f"{served.name} knows later data" if is_replay else None
 
 
-def coverage(version: Version, world: World, splits: pl.DataFrame, collection: dict[str, Any]) -> float:
+def coverage(version: Version, world: World, splits: pl.DataFrame, collection: Collection) -> float:
     """The share of the version's posts and shares that the data still holds, or was told to leave out."""
     messages = np.flatnonzero(splits["message_id"].is_in(version.messages["message_id"].implode()).to_numpy())
     cascades = world.history.cascades
     kept = cascades.sizes_at(messages, version.world.task.end - cascades.posted_at[messages]).sum()
-    left_out = sum(rows for reason, rows in collection["skipped"].items() if ON_PURPOSE.search(reason))
+    left_out = sum(rows for reason, rows in collection.skipped.items() if ON_PURPOSE.search(reason))
     return (kept + left_out) / max(len(version.world.history.cascades.user), 1)
 
 
@@ -157,7 +152,7 @@ def score_version(
     return score_forecaster(version.forecaster(device), version.world, examples)
 
 
-def judge(candidate: pl.DataFrame, served: pl.DataFrame, served_name: str) -> dict[str, Any]:
+def judge(candidate: pl.DataFrame, served: pl.DataFrame, served_name: str) -> Verdict:
     """From the two's scores on the same messages."""
     figures, worse = compare(candidate, served), []
     for name, figure in figures.items():
@@ -169,19 +164,19 @@ def judge(candidate: pl.DataFrame, served: pl.DataFrame, served_name: str) -> di
     verdict = f"The candidate is not {against}."
     if worse:
         verdict = f"The candidate is {against} ({', '.join(worse)}), so it is not promoted."
-    return {"worse": bool(worse), "verdict": verdict, "figures": figures}
+    return Verdict(verdict, bool(worse), figures=figures)
 
 
-def quality_verdict(metrics: dict[str, Any], enforced: bool) -> dict[str, Any]:
+def quality_verdict(metrics: Metrics, enforced: bool) -> Verdict:
     """Whether the model's mean test scores are worse than the naive forecaster's, on sizes or on adopters."""
-    model, naive = (metrics["scores"][name] for name in (metrics["model"], "naive"))
+    model, naive = (metrics.scores[name] for name in (metrics.model, "naive"))
     worse = [
         f"{name} {model[name]:.3f} against {naive[name]:.3f}"
-        for name, figure in metrics["against_naive"].items()
+        for name, figure in metrics.against_naive.items()
         if WORSE_WHEN[name] * figure["difference"] > 0
     ]
     verdict = "The model is no worse than the naive forecaster."
     if worse:
         consequence = ", so it is not promoted" if enforced else ""
         verdict = f"The model is worse than the naive forecaster ({', '.join(worse)}){consequence}."
-    return {"worse": bool(worse), "verdict": verdict, "figures": metrics["against_naive"]}
+    return Verdict(verdict, bool(worse), figures=metrics.against_naive)

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from datetime import UTC, datetime
-from importlib.metadata import version as installed
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,8 @@ from cassim.model.data.arrays import Arrays
 from cassim.model.data.world_arrays import world_from_arrays
 from cassim.model.errors import CassimError
 from cassim.model.forecasters.base import forecaster_class
-from cassim.model.options import Options
 from cassim.pipeline.durations import MICROSECOND, format_duration
+from cassim.pipeline.ingest.collection import Collection
 from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
 from cassim.pipeline.ingest.privacy.forgotten import LIST
 from cassim.pipeline.ingest.privacy.ids import as_ids
@@ -23,80 +22,62 @@ from cassim.pipeline.settings import Settings
 from cassim.pipeline.storage import store
 from cassim.pipeline.storage.checkpoints import CheckpointFolder
 from cassim.pipeline.storage.files import remove_folder
+from cassim.pipeline.storage.records import Comparison, Manifest, Metrics
 from cassim.pipeline.storage.versions import EXCLUDED, whole_version, write_version
 from cassim.pipeline.text.embed import encoder_identity
 from cassim.pipeline.training.splits import with_role
-
-LIBRARIES = (
-    "cassim",
-    "lightgbm",
-    "numba",
-    "numpy",
-    "polars",
-    "scikit-learn",
-    "torch",
-    "torch-geometric",
-    "transformers",
-)
 
 
 def release(
     world: Arrays,
     users: pl.DataFrame,
     splits: pl.DataFrame,
-    collection: dict[str, Any],
+    collection: Collection,
     text_space: Arrays,
     profile_network: Arrays,
     topics: pl.DataFrame,
     trained_model: Arrays,
-    metrics: dict[str, Any],
-    comparison: dict[str, Any],
+    metrics: Metrics,
+    comparison: Comparison,
     *,
-    model: str,
-    options: Options,
     serve: bool,
     quality_gate: bool,
     settings: Settings,
     privacy: PrivacyFilter,
-    reading: dict[str, Any],
-    checkpoints: Path,
+    excluded_users: list[str],
+    libraries: dict[str, str],
+    checkpoints: CheckpointFolder,
     out: Path,
 ) -> dict[str, Any]:
-    """Refit on everything known, store that as a new version, and serve it."""
+    """Refit on everything known, store that as a new version, and serve it. Only here are the gates enforced."""
     for verdict in [comparison, quality_verdict(metrics, quality_gate)] if quality_gate else [comparison]:
-        if verdict["worse"]:
-            raise CassimError(verdict["verdict"])
-    everything = world_from_arrays(world)
-    as_of = datetime.fromtimestamp(everything.task.end / 1e6, UTC)
-    name = comparison["candidate"]
-    version = whole_version(out, name)
+        if verdict.worse:
+            raise CassimError(verdict.verdict)
+    version = whole_version(out, comparison.candidate)
     if version is None:
-        remove_folder(out / "models" / name)  # if it is there, it is damaged
-        forecaster = forecaster_class(model)(options, trained_model, CheckpointFolder(checkpoints))
+        remove_folder(out / "models" / comparison.candidate)  # if it is there, it is damaged
+        everything = world_from_arrays(world)
+        forecaster = forecaster_class(metrics.model)(settings.options, trained_model, checkpoints)
         forecaster.refit(everything, with_role(splits, "train", "validation", "test", "later"))
-        manifest = {
-            "name": name,
-            "as_of": as_of.isoformat(),
-            "created_at": datetime.now(UTC).isoformat(),
-            "model": model,
-            "options": asdict(options),
-            "settings": settings.absolute().model_dump(),
-            "windows": {
-                "observe": metrics["observe"],
-                "horizon": metrics["horizon"],
-                "profile_window": format_duration(everything.task.profile_window * MICROSECOND),
-            },
-            "min_observed": metrics["min_observed"],
-            "date_order": collection["date_order"],
-            "had_posts": collection["had_posts"],
-            "data_fingerprint": store.stamp_of(out / "raw_data.json"),
-            "encoder": encoder_identity(settings.encoder),
-            "pseudonym_key": privacy.key_name,
-            "libraries": {library: installed(library) for library in LIBRARIES},
-            "metrics": metrics,
-            "comparison": comparison,
-        }
-        excluded = pl.LazyFrame({"user_id": as_ids(reading["exclude_users"])})
+        profile_window = format_duration(everything.task.profile_window * MICROSECOND)
+        manifest = Manifest(
+            name=comparison.candidate,
+            as_of=collection.end,
+            created_at=datetime.now(UTC),
+            model=metrics.model,
+            options=asdict(settings.options),
+            settings=settings.absolute().model_dump(),
+            windows={"observe": metrics.observe, "horizon": metrics.horizon, "profile_window": profile_window},
+            date_order=collection.date_order,
+            had_posts=collection.had_posts,
+            data_fingerprint=store.stamp_of(out / "raw_data.json"),
+            encoder=encoder_identity(settings.encoder),
+            pseudonym_key=privacy.key_name,
+            libraries=libraries,
+            metrics=metrics,
+            comparison=comparison,
+        )
+        excluded = pl.LazyFrame({"user_id": as_ids(excluded_users)})
         files = {
             "world.safetensors": world,
             "weights.safetensors": forecaster.state,
@@ -109,8 +90,8 @@ def release(
             LIST: privacy.forgotten.table,
         }
         version = write_version(out, manifest, files)
-    if serve and not comparison["withheld"]:
-        promote(out, version, comparison["served"])
+    if serve and not comparison.withheld:
+        promote(out, version, comparison.served)
     return describe_served(out)
 
 

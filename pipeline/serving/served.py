@@ -48,7 +48,7 @@ def served_version(out: Path) -> Version | None:
 def describe_served(out: Path) -> dict[str, str | None]:
     name = read_pointer(out).version
     if version := whole_version(out, name):
-        return {"version": name, "as_of": version.as_of.isoformat(), "model": version.manifest["model"]}
+        return {"version": name, "as_of": version.as_of.isoformat(), "model": version.manifest.model}
     return {"version": name, "as_of": None, "model": None}
 
 

@@ -27,7 +27,6 @@ def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
         "settings": manifest["settings"] | dict.fromkeys(FORMAT_1["defaults"]) | changed,  # for retraining
         "date_order": manifest["settings"]["date_order"],
         "had_posts": False,  # unknown, so a lone table of shares is read as it always was
-        "min_observed": manifest["metrics"]["min_observed"],
     }
 
 

@@ -1,8 +1,11 @@
 """The output folder: whole files only, each stamped with the fingerprint of what it was made from and a checksum."""
 
+import hashlib
 import json
 import mmap
 import uuid
+from dataclasses import asdict, is_dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +32,7 @@ UNREADABLE = (
 
 
 def write(path: Path, value: Any, fingerprint: str) -> None:
-    """Write a frame, a dict, named arrays or a page, as the file's ending says. Never replaces someone else's file."""
+    """Write a frame, a record, named arrays or a page, as the file's ending says, but over nobody else's file."""
     refuse_foreign(path)
     placeholder = uuid.uuid4().hex  # as long as the checksum that takes its place
     stamp = {STAMP: f"{fingerprint} {placeholder}"}
@@ -43,12 +46,17 @@ def write(path: Path, value: Any, fingerprint: str) -> None:
                 stamp,
             )
         elif path.suffix == ".json":
-            partial.write_text(json.dumps(value | stamp, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+            partial.write_text(json.dumps(as_json(value) | stamp, indent=2, allow_nan=False) + "\n", encoding="utf-8")
         else:
             partial.write_text(f"{HTML_STAMP}{stamp[STAMP]} -->\n{value}", encoding="utf-8")
         with partial.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
             start = content.find(placeholder.encode())
             content[start : start + len(placeholder)] = checksum_around(content, placeholder).encode()
+
+
+def as_json(record: Any) -> dict[str, Any]:
+    fields = asdict(record) if is_dataclass(record) and not isinstance(record, type) else record
+    return json.loads(json.dumps(fields, default=datetime.isoformat))
 
 
 def read(path: Path, lazy: bool = False) -> Any:
@@ -114,3 +122,7 @@ def checksum_around(content: mmap.mmap, field: str) -> str:
 def refuse_foreign(path: Path) -> None:
     if path.exists() and stamp_of(path) is None:
         raise CassimError(f"{path} is damaged or was not written by cassim: move it away, or choose another --out.")
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 import xxhash
@@ -24,6 +25,7 @@ from cassim.model.forecasters.registry import FORECASTERS, options_for
 from cassim.pipeline.storage import store
 from cassim.pipeline.storage.files import remove_folder, replacing
 from cassim.pipeline.storage.migrations import FORMAT, upgrade_manifest, upgrade_weights
+from cassim.pipeline.storage.records import Manifest
 from cassim.pipeline.storage.remote import fetched, is_remote
 from cassim.pipeline.tables import positions
 
@@ -60,33 +62,32 @@ class Version:
         return Version(folder, manifest)
 
     @cached_property
-    def manifest(self) -> dict[str, Any]:
-        return upgrade_manifest(self.stored)
+    def manifest(self) -> Manifest:
+        return msgspec.convert(upgrade_manifest(self.stored), Manifest)
 
     @property
     def name(self) -> str:
-        return self.manifest["name"]
+        return self.manifest.name
 
     @property
     def as_of(self) -> datetime:
-        """It knows nothing later."""
-        return datetime.fromisoformat(self.manifest["as_of"])
+        return self.manifest.as_of
 
     def load(self, table: str) -> Any:
-        file = next(file for file in self.manifest["files"] if Path(file).stem == table)
+        file = next(file for file in self.manifest.files if Path(file).stem == table)
         return store.read(self.checked(file))
 
     def checked(self, file: str) -> Path:
         path = self.folder / file
         if file not in self.sound_files:
-            sound = (self.manifest["files"][file], self.manifest.get("incoming", {}).get(file))
+            sound = (self.manifest.files[file], self.manifest.incoming.get(file))
             if not path.is_file() or file_checksum(path) not in sound:
                 raise damaged(path)
             self.sound_files.add(file)
         return path
 
     def verify(self) -> None:
-        for file in self.manifest["files"]:
+        for file in self.manifest.files:
             self.checked(file)
 
     def preload(self) -> None:
@@ -120,19 +121,18 @@ class Version:
 
     @cached_property
     def excluded_users(self) -> pl.Series:
-        return (
-            self.load("excluded_users")["user_id"] if EXCLUDED in self.manifest["files"] else pl.Series(dtype=pl.String)
-        )
+        is_kept = EXCLUDED in self.manifest.files
+        return self.load("excluded_users")["user_id"] if is_kept else pl.Series(dtype=pl.String)
 
     @cached_property
     def text_space(self) -> Arrays:
         return self.load("text_space")
 
     def forecaster(self, device: str) -> Forecaster:
-        model, options = self.manifest["model"], self.manifest["options"]
+        model = self.manifest.model
         if model not in FORECASTERS:
             raise CassimError(f"{self.folder} holds the model {model}, which this cassim lacks: upgrade cassim.")
-        options = options_for(model, **options | {"device": device})
+        options = options_for(model, **self.manifest.options | {"device": device})
         return forecaster_class(model)(options, upgrade_weights(self.load("weights"), self.stored))
 
 
@@ -153,13 +153,13 @@ def manifest_checksum(manifest: dict[str, Any]) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(manifest, sort_keys=True).encode())
 
 
-def write_version(out: Path, manifest: dict[str, Any], files: dict[str, Any]) -> Version:
-    name = manifest["name"]
+def write_version(out: Path, manifest: Manifest, files: dict[str, Any]) -> Version:
+    name = manifest.name
     with replacing(out / "models" / name, last=MANIFEST) as partial:
         for file, value in files.items():
             store.write(partial / file, value, name)
         checksums = {file: file_checksum(partial / file) for file in files}
-        write_manifest(partial, {"format": FORMAT, **manifest, "files": checksums})
+        write_manifest(partial, {"format": FORMAT, **store.as_json(manifest), "files": checksums})
     return Version.open(out / "models" / name)
 
 
@@ -169,7 +169,7 @@ def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
 
 def rewrite_version(version: Version, files: dict[str, Any]) -> None:
     """Replace files, in their order. Meanwhile the manifest accepts the old and the new, so a crash damages nothing."""
-    present = {file: file_checksum(version.checked(file)) for file in version.manifest["files"]}
+    present = {file: file_checksum(version.checked(file)) for file in version.manifest.files}
     manifest = {name: value for name, value in version.stored.items() if name != "incoming"}
     with ExitStack() as moves:
         incoming = {}
@@ -212,7 +212,7 @@ def list_versions(out: Path) -> tuple[list[Version], list[str]]:
             versions.append(named_version(out, name))
         except CassimError as problem:
             problems.append(str(problem))
-    return sorted(versions, key=lambda version: (version.as_of, version.manifest["created_at"])), problems
+    return sorted(versions, key=lambda version: (version.as_of, version.manifest.created_at)), problems
 
 
 def whole_version(out: Path, name: str | None) -> Version | None:

@@ -25,7 +25,7 @@ def fit_text_space(
 
     A retraining keeps the previous version's, in which its profiles were learned.
     """
-    if previous and previous.manifest["encoder"] == encoder_identity(encoder) and previous.text_space["axes"].size:
+    if previous and previous.manifest.encoder == encoder_identity(encoder) and previous.text_space["axes"].size:
         return previous.text_space
     known = splits.filter(pl.col("role").is_in(["train", "validation", "history"]))
     texts = embeddings.join(known, on="message_id", how="semi", maintain_order="left")
@@ -52,11 +52,11 @@ def text_vectors(posts: pl.DataFrame, embeddings: pl.DataFrame, text_space: Arra
 
 def recipe_for(version: Version, encoder: str) -> Recipe:
     """A version that learned from the plain mean keeps it, as those of format 1 did whatever their encoder asks for."""
-    return read_recipe(encoder) if OWN_RECIPE in version.manifest["encoder"] else PLAIN_MEAN
+    return read_recipe(encoder) if OWN_RECIPE in version.manifest.encoder else PLAIN_MEAN
 
 
 def is_encoder_of(version: Version, encoder: str) -> bool:
-    return version.manifest["encoder"] == encoder_identity(encoder, recipe_for(version, encoder))
+    return version.manifest.encoder == encoder_identity(encoder, recipe_for(version, encoder))
 
 
 def embed_in_space(
@@ -66,14 +66,14 @@ def embed_in_space(
     text_space = version.text_space
     if text_space["axes"].size == 0 or posts["text"].null_count() == len(posts):
         return np.zeros((len(posts), text_space["axes"].shape[1]), np.float32)
-    trained_with = version.manifest["settings"]["encoder"]
+    trained_with = version.manifest.settings["encoder"]
     encoder = encoder or trained_with
     mismatch = CassimError(
         f"{encoder} is not the encoder that the model was trained with: {trained_with} as it was then."
     )
     recipe = recipe_for(version, encoder)
     # A folder cannot be told from a hub model that it may be a copy of, except by its width and by a lost recipe.
-    then, now = version.manifest["encoder"], encoder_identity(encoder, recipe)
+    then, now = version.manifest.encoder, encoder_identity(encoder, recipe)
     is_comparable = then.startswith("folder:") == now.startswith("folder:")
     if (is_comparable and then != now) or (OWN_RECIPE in then and recipe == PLAIN_MEAN):
         raise mismatch

@@ -15,8 +15,11 @@ from cassim.model.forecasters import metrics
 from cassim.model.forecasters.base import Forecast, Forecaster, forecaster_class
 from cassim.model.forecasters.naive import Naive
 from cassim.model.options import Options
+from cassim.pipeline.ingest.collection import Collection
+from cassim.pipeline.storage.records import Metrics
 from cassim.pipeline.training.fitting import before_test, fit_forecaster
 from cassim.pipeline.training.graph import graph_arrays, has_undated_follows
+from cassim.pipeline.training.protocols import Plan
 from cassim.pipeline.training.splits import with_role
 
 SMALL_TEST_MESSAGES = 20_000  # of those below the scored size, a sample
@@ -28,14 +31,14 @@ DESCRIPTIVE = ("model", "message_id", "scored", "observed", "truth", "size", "si
 class Evaluation(NamedTuple):
     test_scores: pl.DataFrame
     calibration: pl.DataFrame
-    metrics: dict[str, Any]
+    metrics: Metrics
 
 
 def evaluate(
     world: Arrays,
     splits: pl.DataFrame,
-    plan: dict[str, Any],
-    collection: dict[str, Any],
+    plan: Plan,
+    collection: Collection,
     social_graph: pl.LazyFrame,
     trained_model: Arrays,
     *,
@@ -45,7 +48,7 @@ def evaluate(
 ) -> Evaluation:
     """Test messages are forecast as live ones are: from a history that stops where the fit's did."""
     everything = world_from_arrays(world)
-    known = before_test(everything, splits, plan)
+    known = before_test(everything, splits, plan.microseconds.fit_end)
     messages = held_out_messages(splits, options.seed)
     examples, scored = everything.examples(messages), splits["scored"].to_numpy()[messages]
     threshold = threshold or usual_threshold(known, splits)
@@ -72,26 +75,29 @@ def evaluate(
             figures[name]["known_outside_frontier"] = known_outside_frontier(known, forecast, examples)
 
     scores = pl.concat(tables, how="diagonal").select(*DESCRIPTIVE, pl.exclude(DESCRIPTIVE))
-    undated = has_undated_follows(social_graph)
-    summary = {
-        "data": collection["source"],
-        "simulated": collection["simulated"],
-        "model": model,
-        **{name: plan[name] for name in ("protocol", "observe", "horizon", "min_observed")},
-        "optimistic": plan["protocol"] != "time" or undated,
-        "undated_follows": undated,
-        "log_base": 2,
-        "threshold": threshold,
-        "scored_messages": dict(splits.filter("scored")["role"].value_counts().sort("role").rows()),
-        "scores": figures,
-        "against_naive": compare(*(scores.filter("scored", model=name) for name in (model, "naive"))),
-    }
-    if undated:
+    without_undated = None
+    if undated := has_undated_follows(social_graph):
         graphs = graph_arrays(social_graph.filter(~pl.col("undated")), known.history.users, len(known.profiles.ends))
         blind = score_forecaster(
             forecasters[model], replace(known, graphs=graphs), examples.take(np.flatnonzero(scored))
         )
-        summary["without_undated_follows"] = blind.mean().row(0, named=True)
+        without_undated = blind.mean().row(0, named=True)
+    summary = Metrics(
+        data=collection.source,
+        simulated=collection.simulated,
+        model=model,
+        protocol=plan.protocol,
+        observe=plan.observe,
+        horizon=plan.horizon,
+        min_observed=plan.min_observed,
+        optimistic=plan.rules.is_retrospective or undated,
+        undated_follows=undated,
+        threshold=threshold,
+        scored_messages=dict(splits.filter("scored")["role"].value_counts().sort("role").rows()),
+        scores=figures,
+        against_naive=compare(*(scores.filter("scored", model=name) for name in (model, "naive"))),
+        without_undated_follows=without_undated,
+    )
     return Evaluation(scores, pl.concat(deciles, how="vertical_relaxed"), summary)
 
 

@@ -1,8 +1,5 @@
 """Gathering what the models may know, and fitting the model that gets scored."""
 
-from pathlib import Path
-from typing import Any
-
 import polars as pl
 
 from cassim.model.data.arrays import Arrays
@@ -16,6 +13,7 @@ from cassim.pipeline.text.space import text_vectors
 from cassim.pipeline.training.cascades import cascade_arrays
 from cassim.pipeline.training.graph import graph_arrays
 from cassim.pipeline.training.profiles import profile_arrays
+from cassim.pipeline.training.protocols import Plan
 from cassim.pipeline.training.splits import with_role
 
 
@@ -24,7 +22,7 @@ def build_world(
     users: pl.DataFrame,
     cascades: pl.DataFrame,
     splits: pl.DataFrame,
-    plan: dict[str, Any],
+    plan: Plan,
     social_graph: pl.LazyFrame,
     embeddings: pl.DataFrame,
     text_space: Arrays,
@@ -32,14 +30,14 @@ def build_world(
     profile_network: Arrays,
 ) -> Arrays:
     """History, graph and profiles as the arrays that forecasters read."""
-    times = plan["microseconds"]
+    times = plan.microseconds
     task = Task(
-        observe=times["observe"],
-        horizon=times["horizon"],
-        end=times["end"],
-        profile_window=times["profile_window"],
-        min_observed=plan["min_observed"],
-        retrospective=plan["protocol"] != "time",
+        observe=times.observe,
+        horizon=times.horizon,
+        end=times.end,
+        profile_window=times.profile_window,
+        min_observed=plan.min_observed,
+        retrospective=plan.rules.is_retrospective,
         derived_graph=social_graph.select(pl.col("derived").any()).collect(engine="streaming").item(),
     )
     arrays = cascade_arrays(posts, cascades, text_vectors(posts, embeddings, text_space))
@@ -49,11 +47,11 @@ def build_world(
     return world_to_arrays(world)
 
 
-def before_test(world: World, splits: pl.DataFrame, plan: dict[str, Any]) -> World:
+def before_test(world: World, splits: pl.DataFrame, fit_end: int) -> World:
     """All that the scored model may know, in training and when it forecasts the test messages."""
     if world.task.retrospective:
         return world.without(with_role(splits, "test"))
-    return world.until(plan["microseconds"]["fit_end"])
+    return world.until(fit_end)
 
 
 def fit_forecaster(forecaster: Forecaster, known: World, splits: pl.DataFrame) -> Forecaster:
@@ -62,7 +60,9 @@ def fit_forecaster(forecaster: Forecaster, known: World, splits: pl.DataFrame) -
 
 
 def train_model(
-    world: Arrays, splits: pl.DataFrame, plan: dict[str, Any], *, model: str, options: Options, checkpoints: Path
+    world: Arrays, splits: pl.DataFrame, plan: Plan, *, model: str, options: Options, checkpoints: CheckpointFolder
 ) -> Arrays:
-    forecaster = forecaster_class(model)(options, checkpoints=CheckpointFolder(checkpoints))
-    return fit_forecaster(forecaster, before_test(world_from_arrays(world), splits, plan), splits).state
+    forecaster = forecaster_class(model)(options, checkpoints=checkpoints)
+    return fit_forecaster(
+        forecaster, before_test(world_from_arrays(world), splits, plan.microseconds.fit_end), splits
+    ).state

@@ -1,7 +1,6 @@
 """The social graph: the given follows, or edges derived from who adopts after whom."""
 
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,7 @@ from cassim.model.data.graph import Graph, build_graph
 from cassim.pipeline.ingest.collection import Collection
 from cassim.pipeline.tables import TIME
 from cassim.pipeline.training.cascades import index_follows
-from cassim.pipeline.training.splits import list_views
+from cassim.pipeline.training.protocols import Plan
 
 PREDECESSORS = 3  # an adopter comes after this many others, and after the author
 SUCCESSIONS = 2  # coming after someone in this many messages makes an edge
@@ -24,8 +23,8 @@ def build_social_graph(
     users: pl.DataFrame,
     cascades: pl.DataFrame,
     splits: pl.DataFrame,
-    plan: dict[str, Any],
-    collection: dict[str, Any],
+    plan: Plan,
+    collection: Collection,
     *,
     graph: str,
     graph_date: datetime | None,
@@ -36,28 +35,23 @@ def build_social_graph(
     Where each fold has its own derived edges, `view` says whose they are, and is otherwise 0.
     """
     given = distinct_edges(follows.head(0) if graph == "derived" else follows, users)
-    if graph_date and graph_date > Collection.from_dict(collection).start:
+    if graph_date and graph_date > collection.start:
         given = oldest_first(given.with_columns(pl.col("known_at").fill_null(pl.lit(graph_date, TIME))))
-    has_no_date = graph_date is None and not collection["simulated"]  # simulated follows precede all shares
+    has_no_date = graph_date is None and not collection.simulated  # simulated follows precede all shares
     given = given.with_columns(derived=False, undated=pl.col("known_at").is_null() & has_no_date)
     adoptions = cascades.with_columns(
         time=posts["posted_at"].gather(cascades["message"]) + pl.duration(microseconds="delay")
     )
-    fit_end = plan["microseconds"]["fit_end"]
+    fit_end = plan.microseconds.fit_end
     known = adoptions.filter(pl.col("time").dt.epoch("us") <= fit_end)
     follows_anyone = np.zeros(len(users), bool)
     follows_anyone[given.remove(pl.col("known_at").dt.epoch("us") > fit_end)["follower"].to_numpy()] = True
     if graph == "given" or (graph == "auto" and follows_anyone[known["user"].to_numpy()].mean() >= MIN_FOLLOW_COVERAGE):
         return given.with_columns(view=pl.lit(0, pl.Int8))
 
-    if plan["protocol"] == "time":
-        views = [derive_edges(adoptions)]
-    else:
-        message = adoptions["message"].to_numpy()
-        views = [
-            derive_edges(adoptions.filter(mask[message])).with_columns(known_at=None)
-            for mask in list_views(splits, plan)
-        ]
+    views = [derive_edges(adoptions.filter(mask[adoptions["message"].to_numpy()])) for mask in plan.rules.views(splits)]
+    if plan.rules.is_retrospective:
+        views = [edges.with_columns(known_at=None) for edges in views]
     return pl.concat(
         oldest_first(
             pl.concat([given, derived.with_columns(derived=True, undated=False)], how="vertical_relaxed")

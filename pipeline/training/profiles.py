@@ -1,6 +1,6 @@
 """Pretraining users' profiles, as dated snapshots or as folds."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -8,12 +8,13 @@ import polars as pl
 from cassim.model.data.arrays import Arrays
 from cassim.model.data.cascades import FOREVER
 from cassim.model.data.profiles import PROFILE_WIDTH, Profiles, build_profiles
+from cassim.model.errors import CassimError
 from cassim.pipeline.storage.versions import Version
 from cassim.pipeline.tables import TIME, positions
 from cassim.pipeline.text.space import text_vectors
 from cassim.pipeline.training.cascades import cascade_arrays
 from cassim.pipeline.training.graph import graph_arrays
-from cassim.pipeline.training.splits import list_views
+from cassim.pipeline.training.protocols import Plan
 
 ROLES = ("preference", "susceptibility", "influence")
 
@@ -28,7 +29,7 @@ def pretrain_profiles(
     users: pl.DataFrame,
     cascades: pl.DataFrame,
     splits: pl.DataFrame,
-    plan: dict[str, Any],
+    plan: Plan,
     social_graph: pl.LazyFrame,
     embeddings: pl.DataFrame,
     text_space: Arrays,
@@ -39,28 +40,30 @@ def pretrain_profiles(
     """With a previous version, its snapshots stay as they are and the new ones go on from its last."""
     from cassim.model.nn.pretraining import Snapshot, pretrain
 
+    if previous and previous.world.task.end > plan.microseconds.end:
+        raise CassimError(f"{previous.name} knows later data than this run does: choose an earlier --previous.")
     arrays = cascade_arrays(posts, cascades, text_vectors(posts, embeddings, text_space))
-    chained, earlier = plan["protocol"] == "time", None
+    chained, earlier = not plan.rules.is_retrospective, None
     if chained:
         (graph,) = graph_arrays(social_graph, len(users), 1)
         earlier = inherit(previous, users, text_space) if previous else None
-        window, everything = plan["microseconds"]["profile_window"], np.ones(len(posts), bool)
+        window, everything = plan.microseconds.profile_window, np.ones(len(posts), bool)
         ends = snapshot_ends(plan, int(earlier[0].ends[-1]) if earlier else None)
         snapshots = [Snapshot(everything, graph, end - window, end) for end in ends]
     else:
-        views = list_views(splits, plan)
+        views = plan.rules.views(splits)
         graphs = graph_arrays(social_graph, len(users), len(views))
         snapshots = [Snapshot(mask, graphs[min(view, len(graphs) - 1)]) for view, mask in enumerate(views)]
     profiles, weights = pretrain(arrays, snapshots, len(users), chained, seed, earlier)
     return Pretrained(profile_table(profiles, users), weights | {"ends": profiles.ends})
 
 
-def snapshot_ends(plan: dict[str, Any], after: int | None) -> list[int]:
+def snapshot_ends(plan: Plan, after: int | None) -> list[int]:
     """One end for each window, and one just before the test messages, all later than the snapshots that exist."""
-    times = plan["microseconds"]
-    window, end = times["profile_window"], times["end"]
-    first = times["start"] if after is None else after
-    ends = {*range(first + window, end - window // 20, window), times["fit_end"] - times["observe"] - 1, end}
+    times = plan.microseconds
+    window, end = times.profile_window, times.end
+    first = times.start if after is None else after
+    ends = {*range(first + window, end - window // 20, window), times.fit_end - times.observe - 1, end}
     return sorted(each for each in ends if after is None or each > after)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from operating import changed, model_tables
+from operating import changed, model_tables, plan_of
 
 from cassim.assets.launch import materialize
 from cassim.model.errors import CassimError
@@ -37,11 +37,11 @@ def test_the_quality_gate_withholds_a_bad_model_only_when_asked(trained, tmp_pat
 
     materialize(changed(gated, quality_gate=False), model_tables())
     assert "Warning: The model is worse than the naive forecaster" in caplog.text
-    assert served_version(out).manifest["model"] == "cassim"
+    assert served_version(out).manifest.model == "cassim"
 
 
 def test_coverage_counts_test_adoptions_by_users_profiled_before_the_test():
     cascades = pl.LazyFrame({"message": [0, 1, 1, 1, 2], "user": [3, 0, 1, 2, 0]}).cast(pl.Int32)
     splits = pl.LazyFrame({"role": ["train", "test", "test"]})
     profiles = pl.LazyFrame({"user": [0, 3, 1], "as_of": [5, 5, 20]}).cast({"user": pl.Int32, "as_of": TIME})
-    assert profile_coverage(cascades, splits, {"protocol": "time", "microseconds": {"fit_end": 10}}, profiles) == 0.5
+    assert profile_coverage(cascades, splits, plan_of(fit_end=10), profiles) == 0.5

@@ -79,8 +79,8 @@ def test_two_years_of_drifting_data_through_the_schedule(tmp_path):
     assert list_versions(out) == ([*served[:-1], rolled_back, served[-1]], [])
     assert [(time - each.as_of).days for time, each in zip(np.delete(times, [4, 6, 8]), served, strict=True)] == [0] * 6
     for old, new in pairwise(served):
-        assert new.manifest["settings"]["previous"] == old.name
-        assert f"not clearly worse than {old.name}" in new.manifest["comparison"]["verdict"]
+        assert new.manifest.settings["previous"] == old.name
+        assert f"not clearly worse than {old.name}" in new.manifest.comparison.verdict
         before, after = old.world.profiles, new.world.profiles
         assert len(after.ends) > len(before.ends)
         assert np.array_equal(after.vectors[after.snapshot < len(before.ends)], before.vectors)

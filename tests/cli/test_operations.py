@@ -35,7 +35,7 @@ def test_retrain_list_and_roll_back(cli, tmp_path):
 
     assert cli("rollback", "--out", out) == (0, f"Now serving {first.name}.\n")
     _, old, new = (line.split() for line in cli("models", "--out", out)[1].splitlines())
-    scores = first.manifest["metrics"]["scores"]["naive"]
+    scores = first.manifest.metrics.scores["naive"]
     assert old == [
         first.name,
         "naive",
@@ -134,7 +134,7 @@ def test_the_ui_materializes_runs_its_sensors_forgets_and_stops_cleanly(cli, tra
     _, left = psutil.wait_procs(children, timeout=2)
     assert [each for each in left if each.status() != psutil.STATUS_ZOMBIE] == []
     manifest = served_version(out).manifest
-    assert (manifest["metrics"]["threshold"], manifest["settings"]["data"]) == (9, trained.data)
+    assert (manifest.metrics.threshold, manifest.settings["data"]) == (9, trained.data)
     with DagsterInstance.from_config(str(out / "dagster")) as instance:
         assert not instance.telemetry_enabled and instance.scheduler.max_tick_retries > 0
         running = {state.instigator_name for state in instance.all_instigator_state() if state.is_running}

@@ -21,7 +21,7 @@ def test_one_giant_cascade_does_not_set_the_windows():
     giant = {"giant": [(f"u{at}", 5 * at) for at in range(5000)]}
     for cascades in (usual, usual | giant):
         collection = ingest_frames(*frames(cascades)).collection
-        assert (collection["observe"], collection["horizon"]) == ("5m", "1h")
+        assert (collection.observe, collection.horizon) == ("5m", "1h")
 
 
 @pytest.fixture(scope="module")

@@ -11,9 +11,7 @@ from cassim.model.data.world import Task, World
 from cassim.model.features.case_features import history_features, timing_features
 from cassim.model.features.scan import CHUNK
 from cassim.model.forecasters.base import Estimate, Forecaster, rank_users
-from cassim.model.forecasters.plus import adopters
-from cassim.model.forecasters.plus import calibration as calibration
-from cassim.model.forecasters.plus import sampling as sampling
+from cassim.model.forecasters.plus import adopters, calibration, sampling
 from cassim.model.forecasters.plus.growth import fit_growth, predict_growth
 from cassim.model.forecasters.plus.network import Ranker
 from cassim.model.nn.blocks import side_by_side

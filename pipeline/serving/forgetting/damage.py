@@ -1,11 +1,11 @@
 """Deleting what is damaged. Nobody can be taken out of it with certainty, and rewriting it would seal the damage in."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from cassim.model.errors import CassimError
 from cassim.model.progress import log
 from cassim.pipeline.ingest.privacy.forgotten import LIST
-from cassim.pipeline.runner.stages import STAGES
 from cassim.pipeline.serving.forgetting.erasure import FIGURES, ours
 from cassim.pipeline.serving.served import POINTER, SERVED_MODEL, Pointer, describe_served, pointer_lock, read_pointer
 from cassim.pipeline.storage import store
@@ -18,7 +18,7 @@ OUR_FOLDERS = ("figures", FRAMES, "results")
 FORECAST_FILES = ("sizes.parquet", "adopters.parquet", "reasons.parquet")
 
 
-def delete_damaged(out: Path) -> list[Path]:
+def delete_damaged(out: Path, stage_files: Sequence[str]) -> list[Path]:
     """Returns the versions and files that were deleted."""
     runs = [marker.parent for marker in out.rglob(MARKER)]
     versions = {path.parent for path in ours(out, MANIFEST)}
@@ -35,7 +35,7 @@ def delete_damaged(out: Path) -> list[Path]:
     for path in [
         path for path in files if path.parent not in versions and path.name != LIST and store.is_damaged(path)
     ]:
-        if not (store.stamp_of(path) or is_our_place(path, runs)):
+        if not (store.stamp_of(path) or is_our_place(path, runs, stage_files)):
             log.warning("%s cannot be read, so nobody was taken out of it. Delete it if cassim wrote it.", path)
             continue
         if path.match(FIGURES):  # nothing else says who is in which picture
@@ -58,12 +58,11 @@ def is_damaged_version(folder: Path) -> bool:
     return False
 
 
-def is_our_place(path: Path, runs: list[Path]) -> bool:
+def is_our_place(path: Path, runs: list[Path], stage_files: Sequence[str]) -> bool:
     """For a file whose stamp can no longer be read."""
     if path.name in FORECAST_FILES:
         return bool(store.stamp_of(path.parent / "forecast.html"))
-    stage_files = {run / file for run in runs for stage in STAGES for file in stage.files}
-    return path in stage_files or any(run / name in path.parents for run in runs for name in OUR_FOLDERS)
+    return any((run / name) in (path, *path.parents) for run in runs for name in (*stage_files, *OUR_FOLDERS))
 
 
 def stop_serving(run: Path, name: str) -> None:

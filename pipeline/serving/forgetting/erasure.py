@@ -43,7 +43,7 @@ class Stored(NamedTuple):
         return Stored(out, versions, {path: store.read(path, lazy=True) for path in loose})
 
     def key(self) -> Key | None:
-        name = key_name_of(self.out) or next((version.manifest["pseudonym_key"] for version in self.versions), None)
+        name = key_name_of(self.out) or next((version.manifest.pseudonym_key for version in self.versions), None)
         return find_key(name) if name else None
 
     def completed(self, removal: Removal) -> Removal:
@@ -63,7 +63,7 @@ class Stored(NamedTuple):
         """`cache` is an embedding cache outside the folder; those that its versions name are found without it."""
         for version in self.versions:
             erase_in_version(version, removal, forgotten)
-        named = (version.manifest["settings"]["embedding_cache"] for version in self.versions)
+        named = (version.manifest.settings["embedding_cache"] for version in self.versions)
         shared_caches = {*(locate(each) for each in named if each), *([cache] if cache else [])}
         erase_embeddings(self.out, shared_caches, self.tables, removal)
         erase_in_reports(self.out, removal)

@@ -1,5 +1,6 @@
 """Forgetting users and messages for good, by any of their names."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,10 +30,10 @@ class Forgetting(NamedTuple):
     damaged: list[Path]  # the versions and files that had to be deleted
 
 
-def forget_in_folder(out: Path, asked: Removal, cache: Path | None = None) -> Forgetting:
+def forget_in_folder(out: Path, asked: Removal, cache: Path | None, stage_files: Sequence[str]) -> Forgetting:
     """The list is written before anything is rewritten, so that forgetting again finishes what a crash cut short."""
     forgotten = Forgotten.of(out)
-    damaged = delete_damaged(out)
+    damaged = delete_damaged(out, stage_files)
     stored = Stored.of(out)
     tables = [*stored.tables.values(), *(table for version in stored.versions for table in indexes_of(version))]
 

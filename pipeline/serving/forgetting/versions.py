@@ -61,5 +61,5 @@ def erase_in_version(version: Version, removal: Removal, forgotten: Forgotten | 
             files[EXCLUDED] = removal.apply(excluded)
         if Forgotten(version.load("forgotten")).digest != forgotten.digest:
             files[LIST] = forgotten.table
-    if files or "incoming" in version.manifest:
+    if files or version.manifest.incoming:
         rewrite_version(version, files)

@@ -1,5 +1,6 @@
 """Honouring what the data itself reports deleted or private, in what was stored before it did."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from polars.exceptions import PolarsError
@@ -14,14 +15,14 @@ from cassim.pipeline.serving.forgetting.erasure import Stored, reports_without
 from cassim.pipeline.serving.forgetting.versions import find_in
 
 
-def withdraw(out: Path, withdrawn: Removal) -> bool:
+def withdraw(out: Path, withdrawn: Removal, stage_files: Sequence[str] = ()) -> bool:
     """Take them, by their real ids, out of a folder whose lock is held. Returns whether it held any.
 
     They do not go on the list of the forgotten: the data keeps them out, and an account may come back.
     """
     if not withdrawn or not may_hold(out, withdrawn):
         return False
-    delete_damaged(out)
+    delete_damaged(out, stage_files)
     stored = Stored.of(out)
     stored.erase(stored.completed(as_stored(withdrawn, stored)))
     log.warning("The data reports accounts or messages deleted or private: they were taken out of %s.", out)

@@ -3,6 +3,7 @@ import math
 import numpy as np
 import polars as pl
 import pytest
+from operating import plan_of
 from worlds import simulated_setting
 
 from cassim.model.forecasters.naive import Naive
@@ -65,7 +66,7 @@ def small_setting(protocol):
 @pytest.mark.parametrize("protocol", ["time", "paper"])
 def test_a_trial_never_sees_a_test_message(protocol):
     setting = small_setting(protocol)
-    splits, plan = setting.splits, {"microseconds": {"fit_end": setting.known.task.end}}
+    splits, plan = setting.splits, plan_of(fit_end=setting.known.task.end)
     test, trial, final = set(with_role(splits, "test")), Spy(Options()), Spy(Options())
     _, scores = fit_and_score(trial, setting.world, splits, plan, "validation")
     assert trial.seen and not trial.seen & test

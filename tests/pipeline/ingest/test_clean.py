@@ -56,7 +56,7 @@ def test_shares():
     found = ingest_frames(POSTS, SHARES)
     assert found.posts["message_id"].to_list() == ["m", "n"]
     assert rows(found) == [("m", "b", 12, None), ("m", "c", 13, "b"), ("m", "e", 30, None), ("n", "c", 20, "b")]
-    assert found.collection["skipped"] == {
+    assert found.collection.skipped == {
         "repeated post": 1,
         "repeated share": 1,
         "share by the author": 1,
@@ -75,7 +75,7 @@ def test_excluded_users_vanish():
 
 def test_texts_can_be_left_out():
     posts = POSTS.with_columns(text=pl.lit("some words"))
-    assert ingest_frames(posts, SHARES).collection["has_text"]
+    assert ingest_frames(posts, SHARES).collection.has_text
     assert ingest_frames(posts, SHARES, text=False).posts["text"].count() == 0
 
 
@@ -85,4 +85,4 @@ def test_nothing_is_later_than_as_of():
     assert found.posts["message_id"].to_list() == ["m"]
     assert rows(found) == [("m", "b", 12, None), ("m", "c", 13, "b")]
     assert found.follows.collect()["follower_id"].to_list() == ["b", "c"]
-    assert found.collection["end"] == "1970-01-01T00:00:13+00:00"
+    assert found.collection.end.isoformat() == "1970-01-01T00:00:13+00:00"

@@ -4,14 +4,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from cassim.pipeline.ingest.collection import BEFORE_START, IN_OUTAGE, Collection, infer_collection
+from cassim.pipeline.ingest.collection import BEFORE_START, IN_OUTAGE, Span, infer_span
 from cassim.pipeline.tables import TIME
 
 ZERO = datetime(2024, 1, 1, tzinfo=UTC)
 
 
 def infer(days):
-    return infer_collection(pl.Series((ZERO.timestamp() + np.asarray(days) * 86400) * 1e6).cast(pl.Int64).cast(TIME))
+    return infer_span(pl.Series((ZERO.timestamp() + np.asarray(days) * 86400) * 1e6).cast(pl.Int64).cast(TIME))
 
 
 def day(moment):
@@ -56,14 +56,14 @@ def test_ordinary_silences_are_no_outages(days):
 
 
 def test_a_single_event():
-    assert infer([0]) == Collection(ZERO, ZERO)
+    assert infer([0]) == Span(ZERO, ZERO)
 
 
 def test_flaws():
     def at(days):
         return ZERO + timedelta(days=days)
 
-    collection = Collection.from_dict(Collection(at(0), at(30), ((at(10), at(12)),)).to_dict())
+    collection = Span(at(0), at(30), ((at(10), at(12)),))
     posts = pl.DataFrame({"posted_at": [at(days) for days in (-1, 0, 9, 9.5, 11, 12)]})
     flaws = posts.select(collection.flaw(pl.col("posted_at") + timedelta(days=1))).to_series()
     assert flaws.to_list() == [BEFORE_START, None, None, IN_OUTAGE, IN_OUTAGE, None]

@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ import pytest
 from cassim.model.errors import CassimError
 from cassim.pipeline.ingest.readers.paths import source_files
 from cassim.pipeline.ingest.reading import ingest, ingest_frames
+from cassim.pipeline.storage import store
 from cassim.pipeline.tables import FOLLOWS, POSTS, REJECTED, SHARES
 
 POST = pl.DataFrame({"message_id": ["m"], "author_id": ["a"], "posted_at": [datetime(2024, 1, 1)]})
@@ -19,7 +19,7 @@ def test_a_single_post_is_valid_live_data():
     found = ingest_frames(POST, None)
     schemas = found.posts.schema, found.shares.schema, found.follows.collect_schema(), found.rejected.schema
     assert schemas == (POSTS, SHARES, FOLLOWS, REJECTED)
-    assert json.loads(json.dumps(found.collection))["end"] == "2024-01-01T00:00:00+00:00"
+    assert store.as_json(found.collection)["end"] == "2024-01-01T00:00:00+00:00"
 
 
 def test_output_reads_back_to_the_same_tables(tmp_path):
@@ -70,7 +70,7 @@ def test_bad_settings(tmp_path, settings, cause):
 def windows(posted, delays):
     rows = [(number, user, at + delay) for number, at in enumerate(posted) for user, delay in enumerate([0, *delays])]
     collection = ingest_frames(None, pl.DataFrame(rows, schema=["message", "user", "time"], orient="row")).collection
-    return collection["observe"], collection["horizon"]
+    return collection.observe, collection.horizon
 
 
 def test_suggested_windows():

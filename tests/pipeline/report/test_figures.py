@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 import pytest
+from operating import metrics_of, plan_of
 
 from cassim.model.errors import CassimError
 from cassim.pipeline.analysis.preferences import PREFERENCES
@@ -29,23 +30,23 @@ def labels_of(path):
 @pytest.mark.filterwarnings("error")
 def test_labels_stay_text_in_any_script_and_the_same_input_gives_the_same_file(tmp_path):
     for name in "ab":
-        save_figures(tmp_path, "1", "From here", **{name: lambda: maps.topic_map(scattered(9, 1), topics_of(0), 0)})
+        save_figures(tmp_path, "From here", **{name: lambda: maps.topic_map(scattered(9, 1), topics_of(0), 0)})
     assert "0: $a^$, </text>&,  ไทย " in labels_of(tmp_path / "a.svg")
     assert (tmp_path / "a.svg").read_bytes() == (tmp_path / "b.svg").read_bytes()
 
 
 def test_a_map_of_very_many_messages_and_topics_stays_small(tmp_path):
     points, topics = scattered(1_000_000, 1000), topics_of(*range(1000))
-    drawn = save_figures(tmp_path, "1", "", map=lambda: maps.topic_map(points, topics, 0))["map"]
+    drawn = save_figures(tmp_path, "", map=lambda: maps.topic_map(points, topics, 0))["map"]
     assert len(pl.read_parquet(tmp_path / "map.parquet")) == POINTS and len(drawn["svg"]) < 500_000
     assert "3,000 of the 1,000,000" in drawn["caption"] and "smaller topics" in labels_of(tmp_path / "map.svg")
 
 
 def test_someone_elses_file_is_neither_removed_nor_replaced(tmp_path):
     (tmp_path / "map.svg").write_text("<svg/>")
-    assert save_figures(tmp_path, "1", "", map=lambda: None) == {}
+    assert save_figures(tmp_path, "", map=lambda: None) == {}
     with pytest.raises(CassimError, match="not written by cassim"):
-        save_figures(tmp_path, "1", "", map=lambda: maps.topic_map(scattered(9, 1), topics_of(0), 0))
+        save_figures(tmp_path, "", map=lambda: maps.topic_map(scattered(9, 1), topics_of(0), 0))
     assert (tmp_path / "map.svg").read_text() == "<svg/>"
 
 
@@ -75,7 +76,7 @@ def test_sizes_count_adoptions_up_to_and_at_each_age():
 
 def test_cascade_sizes_leave_out_unfinished_messages():
     splits = pl.DataFrame({"observed": 1, "size": [1, 1, 2, 4, 9], "finished": [True] * 4 + [False]})
-    numbers = cascade_figures.cascade_sizes(splits, {"observe": "1h", "horizon": "1d"}).numbers
+    numbers = cascade_figures.cascade_sizes(splits, plan_of()).numbers
     assert numbers.filter(age="1d").drop("age").rows() == [(1, 1.0), (2, 0.5), (3, 0.25), (4, 0.25)]
 
 
@@ -87,7 +88,7 @@ def test_a_model_may_have_several_training_curves_or_none():
 
 
 def test_a_model_is_not_shown_with_the_half_that_it_does_not_forecast():
-    metrics = {"model": "ranker", "scores": {"ranker": {"map100": 0.3}, "naive": {"msle": 1.0, "map100": 0.1}}}
+    metrics = metrics_of(model="ranker", scores={"ranker": {"map100": 0.3}, "naive": {"msle": 1.0, "map100": 0.1}})
     scores = pl.DataFrame(
         {"model": ["ranker", "ranker", "naive", "naive"], "message_id": list("abab"), "scored": True}
         | {"msle": [None, None, 1.0, 1.0], "map100": [0.2, 0.4, 0.1, 0.1]}
@@ -97,4 +98,4 @@ def test_a_model_is_not_shown_with_the_half_that_it_does_not_forecast():
     assert numbers.rows() == [(5, "naive", 2, 0.1), (5, "ranker", 2, pytest.approx(0.3))]
     assert forecast_figures.forecast_and_outcome(scores, metrics, 0) is None
     assert score_figures.error_by_size(metrics) is None
-    assert score_figures.adopter_sets({"model": "sizer", "scores": {"sizer": {"msle": 1.0}}}) is None
+    assert score_figures.adopter_sets(metrics_of(model="sizer", scores={"sizer": {"msle": 1.0}})) is None

@@ -21,6 +21,7 @@ from cassim.pipeline.serving import release
 from cassim.pipeline.serving.predictor import Predictor
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.simulate.simulator import simulate
+from cassim.pipeline.storage.records import Verdict
 
 MARKUP = '<script>console.error(1)</script><img src="x.png"> ![a](b.png) $x^$ 暴风'
 PREFIX = "<b>$\\a$"
@@ -98,7 +99,7 @@ def test_report_opens_offline_with_the_answer_and_every_figure(finished, visit):
     widths = page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth)")
     assert len(widths) == len(EVERY_FIGURE) and min(widths) > 0
     assert "the naive forecaster" in page.locator("h1").inner_text()
-    assert f"MSLE is {finished.load('metrics')['scores']['cassim']['msle']:.3f}" in page.inner_text("body")
+    assert f"MSLE is {finished.load('metrics').scores['cassim']['msle']:.3f}" in page.inner_text("body")
     assert MARKUP in page.inner_text("body")
     assert "optimistic" not in page.inner_text("body")
 
@@ -164,7 +165,7 @@ def test_undated_follows_are_called_optimistic_beside_the_score_without_them(rer
 
 
 def test_a_refused_model_still_gets_its_report(rerun, tmp_path, monkeypatch):
-    monkeypatch.setattr(release, "quality_verdict", lambda *_: {"worse": True, "verdict": "Refused."})
+    monkeypatch.setattr(release, "quality_verdict", lambda *_: Verdict("Refused.", worse=True))
     with pytest.raises(CassimError, match="Refused"):
         rerun(model="naive", quality_gate=True)
     assert "scored only the naive forecaster" in (tmp_path / "out" / "report.html").read_text()

@@ -1,14 +1,19 @@
+from dataclasses import replace
+
 import polars as pl
 import pytest
+from handmade import tables
+from operating import metrics_of
 
 from cassim.pipeline.report import methods
 from cassim.pipeline.report.answer import answer
+from cassim.pipeline.training.protocols import PROTOCOLS
 
 
 def metrics_with(**intervals):
     scores = {"m": dict.fromkeys(intervals, 0.5), "naive": {"msle": 0.7, "map100": 0.7}}
     gaps = {name: {"low": low, "high": high} for name, (low, high) in intervals.items()}
-    return {"model": "m", "scores": scores, "against_naive": gaps}
+    return metrics_of(model="m", scores=scores, against_naive=gaps)
 
 
 @pytest.mark.parametrize(
@@ -37,15 +42,17 @@ def test_edges_are_counted_by_origin_in_the_last_view():
             "undated": [False, False, True, False],
         }
     )
-    said = methods.describe_edges(edges, "random", has_parents=False)
+    said = methods.describe_edges(edges, PROTOCOLS["random"], has_parents=False)
     assert "2 follow edges came with the data, 1 of them undated" in said and "1 edges were derived" in said
-    assert "shared from" not in said and "shared from" in methods.describe_edges(edges, "random", has_parents=True)
-    assert "no edges" in methods.describe_edges(edges.head(0), "time", has_parents=True)
+    assert "shared from" not in said and "shared from" in methods.describe_edges(
+        edges, PROTOCOLS["random"], has_parents=True
+    )
+    assert "no edges" in methods.describe_edges(edges.head(0), PROTOCOLS["time"], has_parents=True)
 
 
 def test_simulated_data_is_called_simulated_and_each_filter_is_counted():
-    collection = {"simulated": True, "start": "2020-01-01T00", "end": "2020-02-01T00", "outages": [], "follows": 5}
-    collection |= {"messages": 10, "shares": 90, "users": 7, "skipped": {"repeated share": 1200, "deleted": 0}}
+    counts = {"messages": 10, "shares": 90, "follows": 5, "skipped": {"repeated share": 1200, "deleted": 0}}
+    collection = replace(tables({"m": [("a", 0), ("b", 1)]}).collection, simulated=True, **counts)
     said = methods.describe_data(collection, excluded_users=3)
     assert said.startswith("The data is simulated") and "held 3." in said and "rows: repeated share (1,200)." in said
     assert "removed 4 of" in methods.describe_component(collection, adoptions=96)

@@ -6,6 +6,7 @@ import pytest
 from operating import changed, contents, forecast, quick, simulation, train
 
 from cassim.model.errors import CassimError
+from cassim.pipeline.runner import code
 from cassim.pipeline.runner.claim import claim, exclusively
 from cassim.pipeline.runner.runner import Runner
 from cassim.pipeline.runner.stages import PRODUCER, STAGES
@@ -26,6 +27,30 @@ def test_a_training_setting_reruns_only_training_and_what_follows(trained, chang
     stale = {stage.group for stage in STAGES if before.fingerprint(stage) != after.fingerprint(stage)}
     assert stale.isdisjoint({"input", "cascades", "text", "analysis"})
     assert train(after.settings) == ["train_model", "evaluate", "compare_with_served", "release"]
+
+
+def stale_after(settings, monkeypatch, name, changed_for):
+    """The stages whose fingerprints change when one function of `code` answers otherwise for one argument."""
+    before, real = Runner(settings), getattr(code, name)
+    fingerprints = list(map(before.fingerprint, STAGES))
+    with monkeypatch.context() as patch:
+        patch.setattr(code, name, lambda each: real(each) + "\n" * str(each).endswith(changed_for))
+        code.code_version.cache_clear()
+        after = Runner(settings)
+        stale = {stage.name for stage, old in zip(STAGES, fingerprints, strict=True) if after.fingerprint(stage) != old}
+    code.code_version.cache_clear()
+    return stale
+
+
+def test_a_fingerprint_covers_the_code_that_a_stage_imports_and_its_libraries(trained, monkeypatch):
+    assert stale_after(trained, monkeypatch, "read_source", "page.css") == {"write_report"}
+    assert stale_after(trained, monkeypatch, "read_source", "casflow.py") == set()
+    assert "train_model" in stale_after(changed(trained, model="casflow"), monkeypatch, "read_source", "casflow.py")
+    assert "read_raw_data" in stale_after(trained, monkeypatch, "read_source", "twitter_v1.py")
+    stale = stale_after(trained, monkeypatch, "installed", "torch")
+    assert {"embed", "pretrain_profiles", "train_model"} <= stale and {"read_raw_data", "split_messages"}.isdisjoint(
+        stale
+    )
 
 
 def test_a_window_reruns_the_split_but_not_reading_or_embedding(trained):

@@ -108,8 +108,8 @@ def test_the_retrain_job_launched_by_hand_goes_on_from_what_is_served_now(octobe
 
     assert job.execute_in_process(QUIET, tags=job.run_tags).success
     manifest = served_version(Path(october.out)).manifest
-    assert (manifest["settings"]["previous"], manifest["metrics"]["threshold"]) == (previous, 33)
-    assert f"not clearly worse than {previous}" in manifest["comparison"]["verdict"]
+    assert (manifest.settings["previous"], manifest.metrics.threshold) == (previous, 33)
+    assert f"not clearly worse than {previous}" in manifest.comparison.verdict
 
     nothing_new = job.execute_in_process(QUIET, tags=job.run_tags)
     assert nothing_new.success and not nothing_new.get_asset_materialization_events()

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from operating import changed, simulation, train
+from operating import changed, metrics_of, simulation, train
 
 from cassim.model.errors import CassimError
 from cassim.pipeline.runner.retraining import NothingNew, plan_retraining
@@ -31,8 +31,8 @@ NOISE = np.tile([-0.9, 0.9], 10)
 )
 def test_clearly_worse_is_both_surely_and_by_much(name, candidate, worse):
     verdict = judge(pl.DataFrame({name: candidate}), pl.DataFrame({name: np.ones(20)}), "old")
-    assert verdict["worse"] == worse
-    assert verdict["figures"][name]["difference"] == pytest.approx(candidate.mean() - 1)
+    assert verdict.worse == worse
+    assert verdict.figures[name]["difference"] == pytest.approx(candidate.mean() - 1)
 
 
 @pytest.mark.parametrize(("msle", "map100", "worse"), [(1.0, 0.5, False), (1.1, 0.6, True), (0.9, 0.4, True)])
@@ -42,7 +42,7 @@ def test_the_quality_gate_wants_neither_score_worse_than_naive(msle, map100, wor
         "scores": {"mine": {"msle": msle, "map100": map100}, "naive": {"msle": 1.0, "map100": 0.5}},
         "against_naive": {"msle": {"difference": msle - 1}, "map100": {"difference": map100 - 0.5}},
     }
-    assert quality_verdict(metrics, enforced=True)["worse"] == worse
+    assert quality_verdict(metrics_of(**metrics), enforced=True).worse == worse
 
 
 def retrain(out, **given):
@@ -89,7 +89,7 @@ def test_retraining_keeps_the_windows_that_were_inferred_and_finds_relative_path
 
     monkeypatch.chdir(tmp_path / "data")
     settings = plan_retraining(Settings(out="../out", epochs=7))
-    assert (settings.observe, settings.horizon) == (plan["observe"], plan["horizon"])
+    assert (settings.observe, settings.horizon) == (plan.observe, plan.horizon)
     assert settings.profile_window == "27.4d"  # a tenth of the first nine months
     assert (settings.model, settings.seed, settings.epochs, settings.as_of) == ("naive", 3, 7, None)
     assert settings.data == str(tmp_path / "data")

@@ -9,6 +9,7 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -110,7 +111,7 @@ def test_stages_are_skipped_until_an_input_object_changes(place, tmp_path):
     settings = quick(tmp_path, data=f"{place}/data", out=f"{place}/out")
     simulation().write_tables(settings.data)
     assert train(settings)[0] == "find_raw_data" and train(settings) == []
-    simulation(2).write_tables(settings.data)
+    replace(simulation(), shares=simulation().shares.head(-1)).write_tables(settings.data)
     assert train(settings)[0] == "find_raw_data"
 
 

@@ -1,5 +1,7 @@
 import json
 import shutil
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
@@ -13,12 +15,14 @@ from cassim.pipeline.runner.stages import PRODUCER
 from cassim.pipeline.serving.served import find_version, promote, read_pointer, roll_back
 from cassim.pipeline.storage.versions import list_versions, write_version
 
+STORED = find_version(Path(__file__).parents[2] / "fixtures/format1/run")
+
 
 @pytest.fixture
 def out(tmp_path):
     """Versions a, b and c, promoted in that order, and d, which is only stored."""
     for day, name in enumerate("abcd", 1):
-        manifest = {"name": name, "as_of": f"2020-01-0{day}T00:00+00:00", "created_at": ""}
+        manifest = replace(STORED.manifest, name=name, as_of=datetime(2020, 1, day, tzinfo=UTC))
         version = write_version(tmp_path, manifest, {"content.json": {"day": day}, LIST: Forgotten().table})
         if name != "d":
             promote(tmp_path, version)
@@ -37,12 +41,12 @@ def test_a_copied_version_forecasts_alone_and_stays_untouched(trained, tmp_path)
 
 def test_the_manifest_says_how_the_version_was_made(trained):
     manifest = find_version(Path(trained.out)).manifest
-    assert manifest["data_fingerprint"] == Runner(trained).fingerprint(PRODUCER["raw_data"])
-    assert manifest["settings"]["data"] == trained.data
-    assert manifest["windows"] == {"observe": "1h", "horizon": "7d", "profile_window": "180d"}
-    assert manifest["encoder"] == trained.encoder
-    assert manifest["libraries"]["polars"] == pl.__version__
-    assert manifest["metrics"] == Runner(trained).load("metrics")
+    assert manifest.data_fingerprint == Runner(trained).fingerprint(PRODUCER["raw_data"])
+    assert manifest.settings["data"] == trained.data
+    assert manifest.windows == {"observe": "1h", "horizon": "7d", "profile_window": "180d"}
+    assert manifest.encoder == trained.encoder
+    assert manifest.libraries["polars"] == pl.__version__
+    assert manifest.metrics == Runner(trained).load("metrics")
 
 
 def test_a_new_version_leaves_the_old_one_as_it_was(trained):

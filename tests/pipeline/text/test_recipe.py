@@ -122,7 +122,7 @@ def test_other_weights_in_a_subfolder_are_another_encoder(base, tmp_path):
 
 def version_of(encoder, identity):
     space = {"centre": np.zeros(WIDTH, np.float32), "axes": np.eye(WIDTH, dtype=np.float32)}
-    return SimpleNamespace(manifest={"encoder": identity, "settings": {"encoder": encoder}}, text_space=space)
+    return SimpleNamespace(manifest=SimpleNamespace(encoder=identity, settings={"encoder": encoder}), text_space=space)
 
 
 def test_a_version_that_learned_from_the_plain_mean_keeps_it_and_is_not_mixed(base, tmp_path):

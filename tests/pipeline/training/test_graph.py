@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import polars as pl
 from handmade import minute, tables
+from operating import plan_of
 
 from cassim.model.data.graph import known_edges
 from cassim.pipeline.training.cascades import index_cascades, list_users
 from cassim.pipeline.training.graph import build_social_graph, graph_arrays
-from cassim.pipeline.training.splits import FOLDS
+from cassim.pipeline.training.protocols import FOLDS
 
 CASCADES = {
     "m": [("a", 0), ("b", 1), ("c", 2, "b")],
@@ -17,8 +20,8 @@ def social_graph(follows=(), protocol="time", graph="auto"):
     found = tables(CASCADES, follows)
     users = list_users(found.posts, found.shares, found.follows)
     cascades = index_cascades(found.posts, found.shares, found.follows, users, connected_only=False)
-    splits, plan = pl.DataFrame({"fold": [0, 1, FOLDS]}), {"protocol": protocol, "microseconds": {"fit_end": 2**62}}
-    inputs = (found.posts, found.follows, users, cascades, splits, plan, found.collection | {"simulated": False})
+    splits, plan = pl.DataFrame({"fold": [0, 1, FOLDS]}), plan_of(protocol)
+    inputs = (found.posts, found.follows, users, cascades, splits, plan, replace(found.collection, simulated=False))
     return build_social_graph(*inputs, graph=graph, graph_date=None)
 
 

@@ -1,4 +1,5 @@
-from datetime import timedelta
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 import pytest
@@ -25,14 +26,14 @@ def split(collection=None, **changes):
     found = ingest_frames(simulation().posts, simulation().shares)
     users = list_users(found.posts, found.shares, found.follows)
     cascades = index_cascades(found.posts, found.shares, found.follows, users, connected_only=False)
-    return split_messages(found.posts, cascades, found.collection | (collection or {}), **SETTINGS | changes)
+    return split_messages(found.posts, cascades, replace(found.collection, **collection or {}), **SETTINGS | changes)
 
 
 def test_under_time_the_roles_follow_each_other_and_the_fit_ends_at_the_first_test_forecast():
     splits, plan = split()
     of = {role: splits.filter(role=role) for role in ("history", "train", "validation", "test", "later")}
     first_forecast = of["test"]["posted_at"].min() + timedelta(hours=1)
-    assert plan["microseconds"]["fit_end"] == first_forecast.timestamp() * 1e6
+    assert plan.microseconds.fit_end == first_forecast.timestamp() * 1e6
     assert of["history"]["posted_at"].max() < of["train"]["posted_at"].min() < of["validation"]["posted_at"].min()
     assert of["train"]["posted_at"].max() < of["validation"]["posted_at"].min()
     assert of["validation"]["posted_at"].max() < of["test"]["posted_at"].min()
@@ -53,8 +54,8 @@ def test_retrospective_protocols_split_eight_one_one(protocol):
 
 @pytest.mark.parametrize("protocol", ["time", "random", "paper"])
 def test_messages_before_the_start_or_across_an_outage_feed_history_only(protocol):
-    outage = ["2020-06-01T00:00+00:00", "2020-06-03T00:00+00:00"]
-    splits, _ = split({"start": "2020-02-01T00:00+00:00", "outages": [outage]}, protocol=protocol)
+    outage = datetime(2020, 6, 1, tzinfo=UTC), datetime(2020, 6, 3, tzinfo=UTC)
+    splits, _ = split({"start": datetime(2020, 2, 1, tzinfo=UTC), "outages": [outage]}, protocol=protocol)
     day = POSTED.dt.strftime("%m-%d")
     expected = splits.select((day < "02-01") | day.is_between(pl.lit("05-25"), pl.lit("06-02"))).to_series()
     assert expected.any() and ((splits["role"] == "flawed") == expected).all()

@@ -14,6 +14,6 @@ def test_example_is_recognised_and_read(tmp_path, name):
     example = re.search(rf"^#[^\n]*`{name}`.*?```\w+\n(.*?)```", PAGE, re.DOTALL | re.MULTILINE)[1]
     (tmp_path / "example").write_text(example, encoding="utf-8")
     collection = ingest(tmp_path).collection
-    assert collection["formats"] == [name]
-    assert collection["shares"] >= 1
-    assert collection["skipped"] == {}
+    assert collection.formats == [name]
+    assert collection.shares >= 1
+    assert collection.skipped == {}

@@ -15,7 +15,7 @@ import zstandard
 from cassim.model.errors import CassimError
 from cassim.pipeline.ingest.readers.source import Source
 from cassim.pipeline.ingest.reading import ingest, ingest_frames
-from cassim.pipeline.ingest.sources import read_raw_data
+from cassim.pipeline.ingest.sources import RawData, read_raw_data
 
 NOON = 1710331200  # 13 March 2024
 POSTS, SHARES = "message_id,author_id,posted_at\n", "message_id,user_id,shared_at\n"
@@ -33,7 +33,7 @@ def folder(tmp_path):
 
 
 def for_training(path, **reading):
-    return read_raw_data({"path": str(path), "simulated": False}, reading=reading, screen=None)
+    return read_raw_data(RawData(False, str(path), 1, 1), reading=reading, privacy=None, withdraw=bool)
 
 
 def shares(message, count):
@@ -76,7 +76,7 @@ def test_files_that_are_plainly_no_data_are_listed(folder):
         "accounts.jsonl": '{"id": "1", "username": "a", "created_at": "2020-01-01"}',
     }
     found = ingest(folder(WHOLE | others))
-    assert (len(found.shares), sorted(found.account["ignored_files"])) == (1, sorted(others))
+    assert (len(found.shares), sorted(found.account.ignored_files)) == (1, sorted(others))
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, zstandard.compress, bz2.compress, lzma.compress])
@@ -147,7 +147,7 @@ def test_the_captured_share_counts_dropped_messages(folder):
 
     lines = [retweet("11", "1", 1, "a"), retweet("12", "2", 40, None), retweet("13", "3", None, None)]
     collection = ingest(folder({"tweets": "\n".join(map(json.dumps, lines))})).collection
-    assert (collection["captured_retweets"], collection["reported_retweets"]) == (1, 1 + 40 + 1)
+    assert (collection.captured_retweets, collection.reported_retweets) == (1, 1 + 40 + 1)
 
 
 @pytest.mark.parametrize("word", ["NA", "NULL", "null", "\\N", "nan", "NaN", "None", "#N/A", "<NA>", " NA "])
@@ -205,7 +205,7 @@ def test_unclear_times_are_refused_with_their_value(times):
 )
 def test_the_order_of_dates_that_was_used_is_recorded(times, order):
     found = lone(times)
-    assert (found.account["date_order"], found.span.start) == (order, datetime(2024, 3, 13, tzinfo=UTC))
+    assert (found.account.date_order, found.span.start) == (order, datetime(2024, 3, 13, tzinfo=UTC))
 
 
 def tweets(times):

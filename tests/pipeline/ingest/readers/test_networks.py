@@ -35,9 +35,9 @@ def test_retweet_of_a_quote_shares_the_quoted_tweet(read):
     found = read(tweet(3, retweeted_status=quote, quoted_status=tweet(1)), tweet(4, retweeted_status=tweet(1)))
     assert found.posts.select("message_id", "text", "captured").rows() == [("1", "t1", False)]
     assert edges(found) == [("1", "u2", "u1"), ("1", "u3", "u2"), ("1", "u4", "u1")]
-    assert (found.collection["captured_retweets"], found.collection["reported_retweets"]) == (1, 7)
-    assert found.collection["start"] == "2019-12-02T14:03:00+00:00"
-    assert found.collection["flawed"] == {"posted before the collection began": 1}
+    assert (found.collection.captured_retweets, found.collection.reported_retweets) == (1, 7)
+    assert found.collection.start.isoformat() == "2019-12-02T14:03:00+00:00"
+    assert found.collection.flawed == {"posted before the collection began": 1}
 
 
 def test_deletes_remove_what_they_name(read):
@@ -46,7 +46,7 @@ def test_deletes_remove_what_they_name(read):
     found = read(*deletes, {"limit": {"track": 4}}, *retweets)
     assert found.posts["message_id"].to_list() == ["2"]
     assert edges(found) == [("2", "u4", "u2")]
-    assert found.collection["skipped"] == {"deleted": 3, "stream notice": 1}
+    assert found.collection.skipped == {"deleted": 3, "stream notice": 1}
 
 
 def test_edits_keep_the_first_version(read):
@@ -101,13 +101,13 @@ def test_follow_list_beside_tweets_with_a_forced_format(read, tmp_path):
     (tmp_path / "README.md").write_text("Tweets, collected in 2019.\n")
     found = read(tweet(1), format="twitter-v1")
     assert found.follows.collect().rows() == [("u2", "u1", None)]
-    assert list(found.collection["ignored_files"]) == ["README.md"]
+    assert list(found.collection.ignored_files) == ["README.md"]
 
 
 def test_format_overrides_the_content(read):
     row = {"id": "1", "text": "hi", "author_id": "u1", "created_at": "2020-01-01T00:00:00Z"}
-    assert read(row).collection["formats"] == ["twitter-v2"]
-    assert read(row, format="plain", columns={"message_id": "id"}).collection["formats"] == ["plain"]
+    assert read(row).collection.formats == ["twitter-v2"]
+    assert read(row, format="plain", columns={"message_id": "id"}).collection.formats == ["plain"]
     with pytest.raises(CassimError, match="not a tweet"):
         read(row, format="twitter-v1")
 

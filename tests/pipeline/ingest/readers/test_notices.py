@@ -47,7 +47,7 @@ def v2_event(name, second):
 def test_an_account_is_out_until_it_is_back(read, tmp_path, event, verb, reason):
     (tmp_path / "follows.csv").write_text("follower_id,followee_id\n101,102\n102,101\n103,102\n")
     found = read(TWEETS, [event(f"user_{verb}", 2), event(f"user_un{verb}", 1)])
-    assert statuses(found) == ["2"] and found.account["skipped"] == {reason: 3}
+    assert statuses(found) == ["2"] and found.account.skipped == {reason: 3}
     assert found.follows.collect().rows() == [("103", "102", None)]
     assert (list(found.withdrawn.users), sorted(found.withdrawn.messages)) == (["101"], ["1", "3", "4"])
 
@@ -68,7 +68,7 @@ def test_drops_edits_and_events_without_effect(read):
     found = read(
         TWEETS, [event("withheld", 2, 0), event("drop", 2, 1), event("undrop", 2, 2), edit, event("drop", 9, 1)]
     )
-    assert statuses(found) == ["2", "4"] and found.account["skipped"] == {"deleted": 2, "stream notice": 1}
+    assert statuses(found) == ["2", "4"] and found.account.skipped == {"deleted": 2, "stream notice": 1}
 
 
 def test_a_batch_job_is_about_tweets_or_about_users(read):
@@ -90,7 +90,7 @@ def test_a_retweet_that_was_undone_is_withdrawn_unless_it_was_made_again(read):
 def test_protection_covers_earlier_tweets_until_a_later_one_is_public(read):
     hidden = tweet(5, 101, protected=True)
     found = read([*TWEETS, hidden, tweet(6, 103, quoted_status=hidden)])
-    assert statuses(found) == ["2"] and found.account["skipped"] == {"private": 5}
+    assert statuses(found) == ["2"] and found.account.skipped == {"private": 5}
     assert statuses(read([*TWEETS, hidden, tweet(7, 101)])) == ["1", "2", "3", "4", "7"]
     with pytest.raises(CassimError, match="Every message in the data is private or deleted"):
         read([hidden])
@@ -106,7 +106,7 @@ def test_protected_tweets_of_v2_and_of_twarc_csv(read, tmp_path):
         "4,,104,2024-03-13T14:00:00Z,t,True,User4\n5,,105,2024-03-13T14:00:00Z,t,False,User5\n"
     )
     found = read([{"data": tweets[:2], "includes": {"users": users[:2]}}, tweets[2] | {"author": users[2]}])
-    assert statuses(found) == ["2", "5"] and found.account["skipped"] == {"private": 3}
+    assert statuses(found) == ["2", "5"] and found.account.skipped == {"private": 3}
     assert found.aliases.collect().select("alias", "user_id").rows() == [("@User2", "102"), ("@User5", "105")]
 
 
@@ -140,7 +140,7 @@ def test_mastodon_keeps_public_and_unlisted_posts_only(read):
             toot(9, account={"acct": "gone@example.org", "suspended": True}),
         ]
     )
-    assert statuses(found) == ["s1", "s2"] and found.account["skipped"] == {"private": 6, CLOSED: 1}
+    assert statuses(found) == ["s1", "s2"] and found.account.skipped == {"private": 6, CLOSED: 1}
 
 
 def test_bluesky_accounts(read):
@@ -160,5 +160,5 @@ def test_bluesky_accounts(read):
             {"did": "b", "time_us": 1_790_000_000 * 10**6, "identity": {"handle": "b.example.org"}},
         ]
     )
-    assert list(found.posts["author_id"]) == ["b", "c"] and found.account["skipped"][CLOSED] == 2
+    assert list(found.posts["author_id"]) == ["b", "c"] and found.account.skipped[CLOSED] == 2
     assert found.aliases.collect().rows() == [("@b.example.org", "handle", "b", None, None)]

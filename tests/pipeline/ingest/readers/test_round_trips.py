@@ -240,7 +240,7 @@ def test_cascades_survive(case, drawn, pack, copies, forced):
     if name in WITHOUT_TEXT:
         read, expected = ([(*row[:2], row[3]) for row in rows] for rows in (read, expected))
     assert sorted(read) == sorted(expected)
-    assert found.collection["formats"] == [name]
+    assert found.collection.formats == [name]
     assert found.rejected.is_empty()
 
 
@@ -269,7 +269,7 @@ def test_citations_survive(name, drawn):
     found = read_back(files)
     expected = [(c.author, year(c.at), c.text, sorted((user, year(at)) for user, at in c.shares)) for c in drawn]
     assert sorted(summarise(found, lambda time: time.year())) == sorted(expected)
-    assert found.collection["formats"] == [name]
+    assert found.collection.formats == [name]
 
 
 def test_every_format_has_a_round_trip():

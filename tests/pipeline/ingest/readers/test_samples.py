@@ -130,7 +130,7 @@ def test_bluesky(shared):
 def test_mastodon(shared):
     found = ingest(shared / "formats/mastodon")
     assert found.posts.select("author_id", "text").rows() == [("mastodonpy_test@localhost:3000", "Toot!")]
-    assert found.collection["skipped"] == {"share by the author": 1}
+    assert found.collection.skipped == {"share by the author": 1}
 
 
 def test_rumour_trees(shared):
@@ -158,7 +158,7 @@ def test_sequences(shared, name, user, follows):
     }
     found = ingest(shared / "formats" / name)
     assert adopters(found) == users
-    assert found.collection["follows"] == follows
+    assert found.collection.follows == follows
 
 
 def test_aan(shared):
@@ -192,6 +192,8 @@ def test_files_without_cascades(shared, name):
 def test_curated_data_is_found_sound(shared, name):
     found = ingest(shared / "challenges" / name / "past")
     collection = found.collection
-    assert (collection["outages"], collection["skipped"]) == ([], {})
-    assert collection["start"] == found.posts["posted_at"].min().isoformat()
-    assert collection["end"] == max(found.posts["posted_at"].max(), found.shares["shared_at"].max()).isoformat()
+    assert (collection.outages, collection.skipped) == ((), {})
+    assert collection.start.isoformat() == found.posts["posted_at"].min().isoformat()
+    assert (
+        collection.end.isoformat() == max(found.posts["posted_at"].max(), found.shares["shared_at"].max()).isoformat()
+    )

@@ -16,7 +16,7 @@ from tiny_encoder import build_tiny_encoder
 
 import cassim
 from cassim.pipeline.ingest.reading import ingest
-from cassim.pipeline.serving.served import served_version
+from cassim.pipeline.serving.served import roll_back, served_version
 from cassim.pipeline.storage.versions import list_versions
 from cassim.pipeline.text.cache import KEY, text_keys
 
@@ -171,10 +171,11 @@ def test_a_kill_at_every_write_damages_nothing_and_forgetting_again_finishes(tra
 def test_retraining_goes_on_from_a_version_that_has_forgotten(cli, trained):
     out, user = Path(trained.out), simulation().shares["user_id"].mode()[0]
     train(changed(trained, as_of="2020-10-01"))
+    roll_back(out, list_versions(out)[0][0].name)
     cassim.forget(out, users=user)
     status, printed = cli("retrain", "--out", out)
     assert status == 0 and "Now serving" in printed
-    assert served_version(out).manifest["settings"]["previous"] and traces(out, user) == []
+    assert served_version(out).manifest.settings["previous"] and traces(out, user) == []
 
 
 def test_frames_and_simulated_tweets_in_the_folder_lose_them_too(tmp_path, monkeypatch, cli):
