@@ -15,8 +15,8 @@ class Answer(NamedTuple):
 
 
 def score_columns(metrics: Metrics) -> dict[str, dict[str, Any]]:
-    hidden = {"undated follows hidden": metrics.without_undated_follows} if metrics.undated_follows else {}
-    return metrics.scores | hidden
+    hidden = metrics.without_undated_follows
+    return metrics.scores | ({"undated follows hidden": hidden} if hidden else {})
 
 
 def answer(metrics: Metrics) -> Answer:
