@@ -15,7 +15,7 @@ from cassim.model.features.columns import encode_names
 
 FORMAT = 2
 # Frozen: the settings' defaults; each model's options as [the setting that scaled it, its own value]; the columns.
-FORMAT_1 = json.loads(files("cassim.pipeline.serving").joinpath("format1.json").read_bytes())
+FORMAT_1 = json.loads(files("cassim.pipeline.storage").joinpath("format1.json").read_bytes())
 
 
 def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
