@@ -33,12 +33,12 @@ __all__ = [
 
 # Imported on first use, so that forecasting never loads Dagster and `cassim --help` loads neither.
 _HOMES = {
-    "Frames": "pipeline.frames",
+    "Frames": "pipeline.ingest.frames",
     "build_definitions": "assets.build",
     "forget": "assets.forgetting",
-    "pseudonyms": "pipeline.privacy.pseudonyms",
+    "pseudonyms": "pipeline.ingest.privacy.pseudonyms",
     **dict.fromkeys(["run", "Run"], "assets.launch"),
-    **dict.fromkeys(["predict", "Predictor", "Forecasts"], "pipeline.serve.predictor"),
+    **dict.fromkeys(["predict", "Predictor", "Forecasts"], "pipeline.serving.predictor"),
 }
 
 

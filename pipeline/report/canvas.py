@@ -19,6 +19,7 @@ from cassim.pipeline.storage import store
 BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9", "#CC79A7"
 INK, GREY, PALE = "#222222", "#707070", "#D4D4D4"
 WIDTH = 8.6  # inches
+STAMP = "figure"  # marks a file as ours; the stage's own file says whether it is current
 POINTS = 3000  # the most dots in one figure
 STYLE = {
     "svg.fonttype": "none",  # text stays text, so the viewer's fonts draw every script
@@ -96,8 +97,8 @@ def save_figures(folder: Path, source: str, **drawings: Callable[[], Figure | No
             if figure := draw():
                 drawn[name] = {"title": figure.title, "caption": figure.caption, "svg": to_svg(figure, source)}
                 drawn[name] |= {"users": list(figure.users), "messages": list(figure.messages)}
-                store.write(numbers, figure.numbers, name)
-                store.write(picture, drawn[name]["svg"], name)
+                store.write(numbers, figure.numbers, STAMP)
+                store.write(picture, drawn[name]["svg"], STAMP)
             else:
                 for stale in filter(store.stamp_of, (picture, numbers)):
                     stale.unlink()

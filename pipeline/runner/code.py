@@ -14,7 +14,7 @@ LIBRARIES = {
     name: name for name in ("lightgbm", "matplotlib", "numba", "numpy", "polars", "scipy", "torch", "transformers")
 }
 LIBRARIES |= {"sklearn": "scikit-learn", "torch_geometric": "torch-geometric", "umap": "umap-learn"}
-DATA_FILE = re.compile(r"\w+\.(?:json|html|css)\b")
+DATA_FILE = re.compile(r'"(\w+\.(?:json|html|css))"')
 
 
 @cache

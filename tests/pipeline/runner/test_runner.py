@@ -21,7 +21,7 @@ def test_nothing_reruns_when_nothing_changed(trained):
     assert contents(Path(trained.out)) == before
 
 
-@pytest.mark.parametrize("change", [{"epochs": 3}, {"learning_rate": 0.01}, {"without": ["content"]}])
+@pytest.mark.parametrize("change", [{"budget": 8}, {"model": "seismic"}])
 def test_a_training_setting_reruns_only_training_and_what_follows(trained, change):
     before, after = Runner(trained), Runner(changed(trained, **change))
     stale = {stage.group for stage in STAGES if before.fingerprint(stage) != after.fingerprint(stage)}
@@ -136,7 +136,7 @@ def test_files_that_the_user_puts_in_the_output_folder_stay(trained):
     for name, content in mine.items():
         Path(trained.out, name).write_bytes(content)
     with pytest.raises(CassimError, match=r"metrics\.json is damaged or was not written by cassim"):
-        train(changed(trained, epochs=3))
+        train(changed(trained, budget=8))
     assert contents(Path(trained.out)).items() >= mine.items()
 
 

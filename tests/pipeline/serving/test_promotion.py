@@ -76,7 +76,7 @@ def test_served_model_follows_a_rollback_and_running_again_does_not_undo_it(octo
 
 def test_a_version_that_wrong_clocks_dated_in_the_future_does_not_stop_retraining(october):
     frozen = served_version(Path(october.out))
-    write_manifest(frozen.folder, frozen.stored | {"as_of": "2099-01-01T00:00+00:00"})
+    write_manifest(frozen.folder, frozen.stored | {"as_of": "2099-01-01T00:00:00+00:00"})
     train(plan_retraining(Settings(out=october.out)))
     assert served_version(Path(october.out)).as_of.date() == simulation().shares["shared_at"].max().date()
 

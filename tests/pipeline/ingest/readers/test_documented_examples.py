@@ -6,7 +6,7 @@ import pytest
 from cassim.pipeline.ingest.reading import ingest
 from cassim.pipeline.settings import FORMATS
 
-PAGE = (Path(__file__).parents[3] / "docs/formats.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[4] / "docs/formats.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -134,7 +134,7 @@ def test_training_needs_shares_and_names_a_field_that_may_hold_them(folder):
 
 def test_training_refuses_data_with_most_shares_skipped(folder):
     path = folder(WHOLE | {"more.csv": SHARES + shares("unknown", 3)})
-    assert ingest(path).account["skipped"] == {"share of a message that was never captured": 3}  # as live data
+    assert ingest(path).account.skipped == {"share of a message that was never captured": 3}  # as live data
     with pytest.raises(CassimError, match=r"^3 of the 4 shares in .* were skipped"):
         for_training(path)
     assert len(for_training(path, max_rejected=0.8).shares) == 1
