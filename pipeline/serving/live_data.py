@@ -30,7 +30,7 @@ INHERITED = ("columns", "timezone", "max_rejected")
 
 
 class LiveBatch(NamedTuple):
-    """Live files, to be read together with the earlier events of their messages in other drops."""
+    """Live files, to be read together with the earlier events of their messages in other batches."""
 
     paths: list[str]
     others: Sequence[list[str]]
@@ -91,7 +91,7 @@ def with_earlier_batches(raw: Raw, batches: Sequence[list[str]], options: ReadOp
             other = assemble(parsed)
             unreadable_rows(parsed)  # raises if they are too many
         except CassimError as error:
-            log.warning("Going on without another drop, which cannot be read. %s", error)
+            log.warning("Going on without another live file, which cannot be read. %s", error)
             continue
         posts.append(other.posts.filter(is_ours))
         shares.append(other.shares.filter(is_ours, pl.col("shared_at") <= newest))

@@ -1,4 +1,4 @@
-"""Files dropped in the live folder, and their forecasts."""
+"""Files that arrive in the live folder, and their forecasts."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ LOOSE_TABLES = "tables"
 
 
 def list_batches(live: Path, out: Path) -> dict[str, list[Path]]:
-    """Each file or subfolder is one drop, except that loose posts, shares and follows tables make one together."""
+    """Each file or subfolder is one batch, except that loose posts, shares and follows tables make one together."""
     if not live.is_dir() or live.resolve() in (out.resolve(), out.resolve() / "forecasts"):
         raise CassimError(f"The live setting, {live}, must be an existing folder of its own.")
     batches: dict[str, list[Path]] = {}
@@ -27,14 +27,14 @@ def list_batches(live: Path, out: Path) -> dict[str, list[Path]]:
 
 
 def forecast_batch(settings: Settings, name: str) -> Path:
-    """Forecast the messages of a drop with the served version. Returns the folder of its forecasts."""
+    """Forecast the messages of a batch with the served version. Returns the folder of its forecasts."""
     out = locate(settings.out)
     batches = list_batches(locate(settings.live), out) if settings.live else {}
     others = {each: list(map(str, paths)) for each, paths in batches.items()}
     if name not in others:
         raise CassimError(f"The live folder holds nothing called {name}: check the live setting.")
-    drop = LiveBatch(others.pop(name), list(others.values()))
+    batch = LiveBatch(others.pop(name), list(others.values()))
     predictor = Predictor(out, device=settings.device, embedding_cache=settings.embedding_cache)
     reading = settings.model_dump(include=set(Reading.model_fields), exclude_unset=True)
-    predictor.predict(drop, age=settings.age, **reading).write(out / "forecasts" / name)
+    predictor.predict(batch, age=settings.age, **reading).write(out / "forecasts" / name)
     return out / "forecasts" / name

@@ -218,6 +218,6 @@ class Predictor:
         return {"audience_observed": already, "audience_reach": already + more}
 
 
-def predict(live: Data, folder: str | Path, **explanations: Any) -> Forecasts:
+def predict(live: Data, folder: str | Path, **arguments: Any) -> Forecasts:
     """Load the served version of `folder`, and forecast `live` as `Predictor.predict` does."""
-    return Predictor(folder).predict(live, **explanations)
+    return Predictor(folder).predict(live, **arguments)

@@ -1,6 +1,5 @@
 """Whether a candidate may be served: how it does against the served version, and against the naive forecaster."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from cassim.model.data.world import World
 from cassim.model.data.world_arrays import world_from_arrays
 from cassim.model.forecasters.base import forecaster_class
 from cassim.pipeline.ingest.collection import Collection
+from cassim.pipeline.ingest.sources import reading_arguments
 from cassim.pipeline.serving.served import Pointer, read_pointer
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.storage import store
@@ -25,7 +25,6 @@ from cassim.pipeline.training.protocols import PROTOCOLS, Plan
 
 MIN_COMPARED = 10
 MIN_COVERAGE = 0.9
-ON_PURPOSE = re.compile("excluded|deleted|private")  # among the reasons for skipping a row
 CLEARLY_WORSE = 0.1  # by more than this share, with the whole bootstrap interval on the worse side
 WORSE_WHEN = {"msle": 1, "map100": -1}  # the sign of a difference for the worse
 
@@ -58,11 +57,14 @@ def compare_with_served(
     def weigh(rival: Version) -> Verdict:
         everything, task = world_from_arrays(world), rival.world.task
         is_same_data = previous is not None or rival.manifest.settings["data"] == settings.absolute().data
-        if serve and is_same_data and (kept := coverage(rival, everything, splits, collection)) < MIN_COVERAGE:
+        if (
+            serve
+            and is_same_data
+            and (kept := coverage(rival, everything, splits, collection, settings)) < MIN_COVERAGE
+        ):
             advice = "put the older files back, or store a version with --no-serve and name it to `cassim rollback`"
-            return Verdict(
-                f"The data holds only {kept:.0%} of the posts and shares that {rival.name} knew: {advice}.", True
-            )
+            problem = f"The data holds only {kept:.0%} of the posts and shares that {rival.name} knew"
+            return Verdict(f"{problem}: {advice}.", worse=True)
         if task.horizon != everything.task.horizon:
             return Verdict(f"Not compared: {rival.name} forecasts another horizon.")
         unseen = (pl.col("role") == "test") & pl.col("scored") & (pl.col("posted_at").dt.epoch("us") > task.end)
@@ -123,13 +125,17 @@ def reason_to_withhold(
     return f"{served.name} knows later data" if is_replay else None
 
 
-def coverage(version: Version, world: World, splits: pl.DataFrame, collection: Collection) -> float:
-    """The share of the version's posts and shares that the data still holds, or was told to leave out."""
+def coverage(version: Version, world: World, splits: pl.DataFrame, collection: Collection, settings: Settings) -> float:
+    """The share of the version's posts and shares that the data still holds, or that are newly excluded.
+
+    What the data reports deleted has left the version already.
+    """
     messages = np.flatnonzero(splits["message_id"].is_in(version.messages["message_id"].implode()).to_numpy())
     cascades = world.history.cascades
     kept = cascades.sizes_at(messages, version.world.task.end - cascades.posted_at[messages]).sum()
-    left_out = sum(rows for reason, rows in collection.skipped.items() if ON_PURPOSE.search(reason))
-    return (kept + left_out) / max(len(version.world.history.cascades.user), 1)
+    if len(reading_arguments(settings)["exclude_users"]) > len(version.excluded_users):
+        kept += sum(rows for reason, rows in collection.skipped.items() if "excluded" in reason)
+    return kept / max(len(version.world.history.cascades.user), 1)
 
 
 def score_version(

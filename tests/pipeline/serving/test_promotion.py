@@ -59,6 +59,13 @@ def test_data_that_has_lost_its_older_files_replaces_nothing(october, rotated):
         assert served(october) == before
 
 
+def test_excluding_many_users_is_not_taken_for_lost_files(trained, tmp_path):
+    before = served(trained)
+    (tmp_path / "bots.txt").write_text("\n".join(simulation().user_ids[::5]))
+    train(changed(trained, exclude_users=str(tmp_path / "bots.txt")))
+    assert served(trained) != before
+
+
 def test_a_plain_run_is_compared_with_the_served_version_too(october):
     with pytest.raises(CassimError, match=f"clearly worse than {served(october)}"):
         train(changed(october, budget=1))
