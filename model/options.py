@@ -1,4 +1,4 @@
-"""What each kind of forecaster can be told. `names.py` has each model's defaults, and the settings explain them."""
+"""What each kind of forecaster can be told. The registry has each model's defaults; the settings explain them."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ class TreeOptions(Options):
 class NetworkOptions(Options):
     hidden: int = 32
     learning_rate: float = 0.003
-    l2: float = 1e-8
+    l2: float = 1e-8  # the third part of the paper's loss, which the optimiser applies
     batch_size: int = 32
     epochs: int = 40
 
@@ -60,7 +60,6 @@ class SimulationOptions(NetworkOptions):
 
 
 @dataclass(frozen=True)
-class CasSimOptions(SimulationOptions):
-    patience: int = 4
+class CasSimOptions(SimulationOptions, StoppingOptions):
     size_loss: str = "log"
     size_weight: float = 1.0

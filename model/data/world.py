@@ -55,6 +55,11 @@ class World:
     def graph_index(self, visibility: Visibility) -> Array:
         return np.clip(visibility.view, 0, len(self.graphs) - 1)
 
+    def graphs_in_use(self, visibility: Visibility) -> list[tuple[Graph, Array]]:
+        """Each graph that a case reads, with a mask of those cases."""
+        graph_index = self.graph_index(visibility)
+        return [(self.graphs[index], graph_index == index) for index in np.unique(graph_index)]
+
     def until(self, end: int) -> "World":
         """The world as it stood at `end`."""
         return self._with_ages(end - self.history.cascades.posted_at, replace(self.task, end=end))

@@ -5,7 +5,7 @@ from typing import Any, get_type_hints
 
 import numpy as np
 
-from cassim.model.data.arrays import Arrays
+from cassim.model.data.arrays import Arrays, part_of
 from cassim.model.data.graph import Graph
 from cassim.model.data.history import History
 from cassim.model.data.profiles import Profiles
@@ -21,24 +21,18 @@ def world_to_arrays(world: World) -> Arrays:
 
 
 def world_from_arrays(arrays: Arrays) -> World:
-    task = Task(
-        **{name.removeprefix("task/"): value.item() for name, value in arrays.items() if name.startswith("task/")}
-    )
+    task = Task(**{name: value.item() for name, value in part_of(arrays, "task").items()})
     count = sum(name.endswith("/followees/ptr") for name in arrays)
     graphs = tuple(restore(f"graph{i}", Graph, arrays) for i in range(count))
-    return World(
-        task, restore("history", History, arrays), graphs, restore("profiles", Profiles, arrays), arrays["fold"]
-    )
+    history, profiles = restore("history", History, arrays), restore("profiles", Profiles, arrays)
+    return World(task, history, graphs, profiles, arrays["fold"])
 
 
 def flatten(name: str, value: Any) -> Arrays:
     if isinstance(value, np.ndarray):
         return {name: value}
-    return {
-        key: array
-        for field in value._fields
-        for key, array in flatten(f"{name}/{field}", getattr(value, field)).items()
-    }
+    parts = (flatten(f"{name}/{field}", part) for field, part in value._asdict().items())
+    return {key: array for part in parts for key, array in part.items()}
 
 
 def restore(name: str, kind: Any, arrays: Arrays) -> Any:

@@ -27,11 +27,9 @@ class Context(NamedTuple):
 
 def scan(world: World, cases: Cases, kernel: Callable[[Context, Array], Result]) -> list[tuple[Array, Result]]:
     """Call `kernel(context, rows)` on chunks of the cases that share a graph. Returns each chunk's rows and result."""
-    visibility = world.visibility(cases)
-    graph_index = world.graph_index(visibility)
-    jobs = []
-    for index in np.unique(graph_index):
-        context = Context(world.history, world.graphs[index], cases, visibility, world.task.horizon)
-        rows = np.flatnonzero(graph_index == index)
+    visibility, jobs = world.visibility(cases), []
+    for graph, readers in world.graphs_in_use(visibility):
+        context = Context(world.history, graph, cases, visibility, world.task.horizon)
+        rows = np.flatnonzero(readers)
         jobs += [(context, rows[block]) for block in blocks(len(rows), CHUNK)]
     return in_parallel(lambda job: (job[1], kernel(*job)), jobs)

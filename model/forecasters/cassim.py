@@ -1,7 +1,6 @@
 """`cassim`: the paper's model, simulated on each case's frontier."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +11,11 @@ from cassim.model.data.cascades import Cases, Examples
 from cassim.model.data.ragged import Array, end_to_end
 from cassim.model.data.world import World
 from cassim.model.features.frontier import Frontiers
-from cassim.model.forecasters.base import Estimate, Forecaster, rank_users
+from cassim.model.forecasters.base import Estimate, rank_users
+from cassim.model.forecasters.network import NetworkForecaster
 from cassim.model.nn.batch import frontier_batches
-from cassim.model.nn.blocks import pick_device, side_by_side
-from cassim.model.nn.losses import adopter_loss, size_loss
-from cassim.model.nn.simulation import CasSimNetwork
-from cassim.model.nn.training import load_weights, train_or_refit
+from cassim.model.nn.blocks import side_by_side
+from cassim.model.nn.simulation import CasSimNetwork, adopter_loss, size_loss
 from cassim.model.options import CasSimOptions
 
 Batches = Iterable[tuple[Array, Frontiers, Any]]  # the cases' rows, their frontiers, and a network's input
@@ -52,19 +50,19 @@ def simulate(network: nn.Module, cases: Cases, batches: Batches) -> Estimate:
     return Estimate(np.log2(size / cases.observed), rank_users(case, user, probability, cases.n))
 
 
-class CasSim(Forecaster):
+class CasSim(NetworkForecaster):
     options: CasSimOptions
 
-    def build_network(self, text_width: int) -> CasSimNetwork:
-        options = self.options
+    def build(self) -> CasSimNetwork:
+        options, text_width = self.options, int(self.state["text_width"][0])
         return CasSimNetwork(options.hidden, options.layers, text_width, one_role="roles" in options.without)
 
     def start_near(self, network: CasSimNetwork, train: Examples, base_rate: float) -> None:
         """Start at the base rate and the usual growth, so that training need not spend epochs getting there."""
         logs = np.log(train.cases.observed)
-        slope = np.cov(logs, np.log1p(train.outcomes.new))[0, 1] / (logs.var() + 0.01)
+        slope = np.cov(logs, np.log1p(train.outcomes.new))[0, 1] / (logs.var() + 0.01)  # finite if all sizes are equal
         intercept = np.log1p(train.outcomes.new).mean() - slope * logs.mean() - np.log(base_rate * self.options.budget)
-        rate = base_rate / (0.8 * self.options.layers)
+        rate = base_rate / (0.8 * self.options.layers)  # a layer's share, of which its gates first let 0.8 through
         nn.init.constant_(network.self_activation.bias, np.log(rate / (1 - rate)))
         network.outside.data = torch.tensor([intercept, slope], dtype=torch.float32)
 
@@ -78,23 +76,15 @@ class CasSim(Forecaster):
 
         torch.manual_seed(options.seed)
         self.state["text_width"] = np.array([train.cases.early.text.shape[1]])
-        network = self.build_network(int(self.state["text_width"][0]))
+        network = self.build()
         self.start_near(network, train, base_rate)
-        network.to(pick_device(options.device))
 
         def loss(labelled: Labelled) -> Tensor:
             probability, size = network(labelled.batch)
             adopters = adopter_loss(probability, labelled.adopted, 1 - labelled.batch.early, base_rate)
             return adopters + options.size_weight * size_loss(size, labelled.size, options.size_loss)
 
-        train_or_refit(network, loss, batches, held_out, options, options.patience, self.state, self.checkpoints)
-        self.network = network
-
-    @cached_property
-    def network(self) -> CasSimNetwork:
-        network = self.build_network(int(self.state["text_width"][0]))
-        load_weights(network, self.part("network"))
-        return network.to(pick_device(self.options.device))
+        self.fit_network(network, loss, batches, held_out)
 
     def estimate(self, world: World, cases: Cases) -> Estimate:
         return simulate(self.network, cases, frontier_batches(world, cases, self.options))

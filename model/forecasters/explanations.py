@@ -47,12 +47,12 @@ def contributions(
             left = slice(without.ptr[i], without.ptr[i + 1])
             remaining = dict(zip(without.user[left].tolist(), without.probability[left].tolist(), strict=True))
             users = ranking.user[listed]
-            drop = ranking.probability[listed] - [remaining.get(user, 0.0) for user in users.tolist()]
-            found.append((np.full(len(users), own), users, np.full(len(users), cause), drop))
-    case, user, cause, drop = end_to_end(found)
-    order = highest(pair_keys(case, user), drop, TOP_CONTRIBUTORS)
-    order = order[drop[order] > 1e-6]
-    return case[order], user[order], cause[order], drop[order]
+            fall = ranking.probability[listed] - [remaining.get(user, 0.0) for user in users.tolist()]
+            found.append((np.full(len(users), own), users, np.full(len(users), cause), fall))
+    case, user, cause, fall = end_to_end(found)
+    order = highest(pair_keys(case, user), fall, TOP_CONTRIBUTORS)
+    order = order[fall[order] > 1e-6]
+    return case[order], user[order], cause[order], fall[order]
 
 
 def best_connected(world: World, cases: Cases) -> Array:

@@ -8,6 +8,7 @@ from cassim.model.forecasters.base import Forecast, Ranking
 
 TOP = 100
 TOLERANCES = (0, 10, 20, 30, 40, 50)  # per cent
+RESAMPLES = 2000
 RESAMPLED_AT_ONCE = 2**20  # values, which bounds the bootstrap's memory
 
 
@@ -19,7 +20,7 @@ def size_scores(size: Array, low: Array, high: Array, truth: Array) -> dict[str,
         "mape": error,
         "wroperc": (error >= 0.5).astype(float),
         "coverage80": (miss == 0).astype(float),
-        "interval_score": np.log2(high / low) + 10 * miss,  # Winkler's
+        "interval_score": np.log2(high / low) + 10 * miss,  # Winkler's: a miss costs 2 / (1 - 80%)
     }
 
 
@@ -72,10 +73,10 @@ def score(forecast: Forecast, examples: Examples, predicts: tuple[str, ...] = ("
     return scores
 
 
-def reliability(probability: Array, happened: Array, bins: int = 10) -> tuple[Array, Array, Array]:
+def reliability(probability: Array, happened: Array) -> tuple[Array, Array, Array]:
     """For each decile of probability: how many forecasts, how many events were expected and how many happened."""
-    decile = (np.argsort(np.argsort(probability, kind="stable")) + 1) * bins // (len(probability) + 1)
-    return np.bincount(decile, None, bins), np.bincount(decile, probability, bins), np.bincount(decile, happened, bins)
+    decile = (np.argsort(np.argsort(probability, kind="stable")) + 1) * 10 // (len(probability) + 1)
+    return np.bincount(decile, None, 10), np.bincount(decile, probability, 10), np.bincount(decile, happened, 10)
 
 
 def calibration_error(probability: Array, happened: Array) -> float:
@@ -84,9 +85,7 @@ def calibration_error(probability: Array, happened: Array) -> float:
     return float(np.abs(expected - actual).sum() / max(actual.sum(), 1))
 
 
-def paired_difference(
-    first: Array, second: Array, seed: int = 0, draws: int = 2000
-) -> tuple[float, float, float] | None:
+def paired_difference(first: Array, second: Array) -> tuple[float, float, float] | None:
     """The mean of first - second over the same messages, with a 95% bootstrap interval. None without any."""
     from scipy.stats import bootstrap
 
@@ -95,5 +94,5 @@ def paired_difference(
         return None
     sample = np.resize(difference, max(len(difference), 2))  # scipy refuses a lone value
     batch = 1 + RESAMPLED_AT_ONCE // len(sample)
-    result = bootstrap([sample], np.mean, n_resamples=draws, batch=batch, method="percentile", rng=seed)
+    result = bootstrap([sample], np.mean, n_resamples=RESAMPLES, batch=batch, method="percentile", rng=0)
     return float(difference.mean()), float(result.confidence_interval.low), float(result.confidence_interval.high)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -18,32 +17,8 @@ from cassim.model.progress import Progress, log
 
 Item = TypeVar("Item")
 Curve = list[list[float]]
+MAX_GRADIENT = 2.0  # its norm, so that one odd batch cannot undo an epoch
 MIN_STEPS_PER_EPOCH = 24  # so that patience means about the same on little data as on much
-
-
-def train_or_refit(
-    network: nn.Module,
-    loss: Callable[[Item], Tensor],
-    batches: Sequence[Item],
-    held_out: Sequence[Item],
-    options: NetworkOptions,
-    patience: int,
-    state: Arrays,
-    checkpoints: Checkpoints | None,
-    name: str = "network",
-) -> None:
-    """Train, and keep the weights and the curve in `state`.
-
-    With nothing held out this is the refit: it goes on from the kept weights, for half as many epochs as they took.
-    """
-    if held_out:
-        state["curves/network"] = train(network, loss, batches, held_out, options, checkpoints, name, patience)
-    else:
-        load_weights(network, part_of(state, "network"))
-        _, held_out_loss = state["curves/network"].T
-        epochs = 1 + int(held_out_loss.argmin()) // 2
-        train(network, loss, batches, [], replace(options, epochs=epochs), checkpoints, name)
-    state |= nest("network", weights_of(network))
 
 
 def train(
@@ -85,7 +60,7 @@ def train(
             optimizer.zero_grad()
             value = loss(batches[index])
             value.backward()
-            nn.utils.clip_grad_norm_(network.parameters(), 2.0, foreach=True)
+            nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT, foreach=True)
             optimizer.step()
             losses.append(value.detach())
             progress.advance(note="at most" if patience else "")

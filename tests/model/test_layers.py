@@ -8,7 +8,7 @@ from torch import nn
 from cassim.model.nn.aggregate import sum_followees
 from cassim.model.nn.batch import build_edges
 from cassim.model.nn.layers import Generation, RoleUpdate
-from cassim.model.nn.losses import adopter_loss, size_loss
+from cassim.model.nn.simulation import adopter_loss, size_loss
 
 CPU = torch.device("cpu")
 # User 0 follows users 1 and 2, who follow nobody.

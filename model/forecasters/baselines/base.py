@@ -1,4 +1,4 @@
-"""What all baselines share: how much they train on, and how they decline data that they cannot use."""
+"""What all baselines share: how much they train on, how they choose a setting, and how they decline unsuited data."""
 
 import numpy as np
 
@@ -30,3 +30,8 @@ def require_edges(world: World, model: str) -> None:
     adjacencies = (graph.followees for graph in world.graphs)
     if not any(len(a.user) and (not len(a.known_at) or a.known_at.min() <= world.task.end) for a in adjacencies):
         raise Unsuited(f"{model} needs a social graph, and this data has no edges: add follows or change --model.")
+
+
+def closest(guesses: list[Array], validation: Examples) -> int:
+    """Which of these forecasts of the growth has the least squared error."""
+    return int(((guesses - validation.growth) ** 2).mean(1).argmin())

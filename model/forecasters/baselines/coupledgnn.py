@@ -30,7 +30,7 @@ from cassim.model.forecasters.cassim import Labelled, label, simulate
 from cassim.model.nn.aggregate import sum_followees
 from cassim.model.nn.batch import Edges, frontier_edges
 from cassim.model.nn.blocks import mlp, pick_device, sum_by_case
-from cassim.model.nn.losses import adopter_loss, size_loss
+from cassim.model.nn.simulation import adopter_loss, size_loss
 from cassim.model.options import CoupledOptions
 
 VECTOR, LAYERS = 32, 3

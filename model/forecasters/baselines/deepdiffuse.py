@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from cassim.model.data.cascades import Cases
 from cassim.model.data.ragged import Array
 from cassim.model.data.world import World
 from cassim.model.forecasters.baselines.neural import softmax_over
-from cassim.model.forecasters.baselines.next_adopter import AdopterNetwork, NextAdopter, Sequences
+from cassim.model.forecasters.baselines.next_adopter import AdopterNetwork, NextAdopter
 from cassim.model.forecasters.baselines.vocabulary import UserTable
 from cassim.model.nn.blocks import mlp
 
@@ -53,6 +54,6 @@ class DeepDiffuse(NextAdopter):
     def build(self) -> nn.Module:
         return Glimpses(self.state["vocabulary/adoptions"], self.options.hidden)
 
-    def inputs(self, world: World, sequences: Sequences) -> tuple[Array, ...]:
-        gap = np.maximum(np.diff(sequences.delay, prepend=sequences.delay[:, :1]), 0)
+    def inputs(self, world: World, cases: Cases, user: Array, delay: Array) -> tuple[Array, ...]:
+        gap = np.maximum(np.diff(delay, prepend=delay[:, :1]), 0)
         return (np.log1p(100 * gap / world.task.observe) / 4,)

@@ -11,11 +11,11 @@ import torch
 from scipy.sparse import csr_array, eye_array, vstack
 from torch import Tensor, nn
 
-from cassim.model.data.cascades import Examples
+from cassim.model.data.cascades import Cases, Examples
 from cassim.model.data.ragged import Array, row_of
 from cassim.model.data.world import World
 from cassim.model.forecasters.baselines.global_graph import edges_by
-from cassim.model.forecasters.baselines.next_adopter import AdopterNetwork, NextAdopter, Sequences
+from cassim.model.forecasters.baselines.next_adopter import AdopterNetwork, NextAdopter
 from cassim.model.forecasters.baselines.vocabulary import UserTable, usable_messages
 from cassim.model.nn.aggregate import sum_rows
 
@@ -36,7 +36,7 @@ def mean_over_neighbours(first: Array, second: Array, rows: int) -> csr_array:
 
 class DynamicGraphTransformer(AdopterNetwork):
     def __init__(self, adoptions: Array, vector: int, length: int) -> None:
-        width = -(-(vector + POSITION) // HEADS) * HEADS
+        width = -(-(vector + POSITION) // HEADS) * HEADS  # rounded up to whole heads
         super().__init__(adoptions, width)
         self.users = UserTable(len(adoptions), vector, spread=0.3)
         self.first, self.second = nn.Linear(vector, 2 * vector), nn.Linear(2 * vector, vector)
@@ -62,18 +62,14 @@ class DyHGCN(NextAdopter):
         step = np.flatnonzero((message[1:] == message[:-1]) & usable_messages(world, validation)[message[1:]]) + 1
         time = history.cascades.posted_at[message[step]] + history.cascades.delay[step]
         shares = np.arange(1, SNAPSHOTS) / (SNAPSHOTS - 1)
-        dates = np.union1d(
-            history.timeline_time[:1] - 1, np.quantile(time, shares, method="lower") if len(time) else time
-        )
-        matrices = []
+        quantiles = np.quantile(time, shares, method="lower") if len(time) else time
+        dates, matrices = np.union1d(history.timeline_time[:1] - 1, quantiles), []
         for date in dates:
-            ends = [row[step[time <= date]], row[step[time <= date] - 1]]
+            later, earlier = row[step[time <= date]], row[step[time <= date] - 1]
             if not world.task.derived_graph:
-                ends = [
-                    np.append(end, self.rows(user))
-                    for end, user in zip(ends, edges_by(world.graphs[0], date), strict=True)
-                ]
-            matrices.append(mean_over_neighbours(ends[0], ends[1], self.users + 1))
+                follower, followee = edges_by(world.graphs[0], date)
+                later, earlier = np.append(later, self.rows(follower)), np.append(earlier, self.rows(followee))
+            matrices.append(mean_over_neighbours(later, earlier, self.users + 1))
         stacked = vstack(matrices, format="csr", dtype=np.float32)
         self.keep("snapshots", {"dates": dates, "ptr": stacked.indptr, "row": stacked.indices, "weight": stacked.data})
 
@@ -84,11 +80,11 @@ class DyHGCN(NextAdopter):
         """The latest that ends before `time`; the first holds no share."""
         return np.maximum(np.searchsorted(self.state["snapshots/dates"], time) - 1, 0)
 
-    def inputs(self, world: World, sequences: Sequences) -> tuple[Array, ...]:
+    def inputs(self, world: World, cases: Cases, user: Array, delay: Array) -> tuple[Array, ...]:
         kept, rows = self.part("snapshots"), self.users + 1
         stacked = csr_array((kept["weight"], kept["row"], kept["ptr"]), shape=(len(kept["ptr"]) - 1, rows))
-        snapshot = self.snapshot_at(sequences.cases.early.posted_at[:, None] + sequences.delay)
-        needed, node = np.unique(snapshot * rows + self.rows(sequences.user), return_inverse=True)
+        snapshot = self.snapshot_at(cases.early.posted_at[:, None] + delay)
+        needed, node = np.unique(snapshot * rows + self.rows(user), return_inverse=True)
         second = stacked[needed]
         around, column = np.unique((needed // rows * rows)[row_of(second.indptr)] + second.indices, return_inverse=True)
         first = stacked[around]

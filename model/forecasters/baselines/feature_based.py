@@ -16,7 +16,7 @@ from cassim.model.data.cascades import Cases, Examples
 from cassim.model.data.ragged import Array, blocks, row_of
 from cassim.model.data.world import World
 from cassim.model.forecasters.base import Estimate, Forecaster
-from cassim.model.forecasters.baselines.base import latest, require_edges
+from cassim.model.forecasters.baselines.base import closest, latest, require_edges
 from cassim.model.forecasters.baselines.local_graph import early_graph, follows_among, neighbours
 from cassim.model.forecasters.baselines.vocabulary import choose_vocabulary, rows_in
 from cassim.model.forecasters.regressors import fit_scaler, standardise
@@ -106,7 +106,7 @@ class FeatureBased(Forecaster):
             penalties = PENALTIES if self.options.l2 is None else [self.options.l2]
             held_out, grid = structure_features(world, validation.cases), list(product(penalties, USER_SCALES))
             guesses = [fit(*choice).predict(self.design(validation.cases, held_out, choice[1])) for choice in grid]
-            self.state["choice"] = np.array(grid[((guesses - validation.growth) ** 2).mean(1).argmin()])
+            self.state["choice"] = np.array(grid[closest(guesses, validation)])
         ridge = fit(*self.state["choice"])
         self.keep("ridge", {"weights": ridge.coef_, "intercept": np.array([ridge.intercept_])})
 

@@ -36,7 +36,7 @@ class Episode(NamedTuple):
 
 
 def without_replacement(log_probs: Tensor, row: Tensor) -> Tensor:
-    """The log chance of each draw, given that those before it are gone."""
+    """The log probability of each draw, given that those before it are gone."""
     drawn, never = log_probs.gather(-1, row), log_probs.scatter(-1, row, -1e4).logsumexp(-1, keepdim=True)
     return drawn - torch.logaddexp(drawn.flip(-1).logcumsumexp(-1).flip(-1), never)
 
@@ -59,8 +59,8 @@ class Policy(AdopterNetwork):
         return self.read(row, self.positions[: row.shape[1]])
 
     def roll_out(self, inputs: tuple[Tensor, ...], early: Tensor, observed: Tensor) -> tuple[Tensor, Tensor]:
-        """The chance of stopping after each number of steps, [ROLLOUTS, cases, steps + 1], and the log chance of
-        each rollout's users, each weighted by the chance of getting that far, [ROLLOUTS, cases]."""
+        """The probability of stopping after each number of steps, [ROLLOUTS, cases, steps + 1], and the log
+        probability of each rollout's users, each weighted by that of getting so far, [ROLLOUTS, cases]."""
         state = last_step(self(*inputs), inputs[1])
         log_probs = self.log_probs(state, early)
         # Outside training all cases meet the same noise, so that a forecast does not depend on its batch.
@@ -90,11 +90,12 @@ class Reinforced(NextAdopter):
             self.state["scale"] = np.array([step, train.growth.mean() / step, np.log2(train.cases.observed).mean()])
 
     def build(self) -> nn.Module:
-        adoptions, usual_steps = self.state["vocabulary/adoptions"], float(self.state["scale"][1])
+        adoptions, (_, usual_steps, _) = self.state["vocabulary/adoptions"], self.state["scale"].tolist()
         return Policy(adoptions, self.options.hidden, self.length, usual_steps, self.options.seed)
 
     def start(self, world: World, cases: Cases) -> tuple[tuple[Tensor, ...], Tensor, Tensor]:
-        return *self.ask(world, cases), self.tensors(np.log2(cases.observed) - self.state["scale"][2])[0]
+        *_, usual_observed = self.state["scale"]
+        return *self.ask(world, cases), self.tensors(np.log2(cases.observed) - usual_observed)[0]
 
     def episodes(self, world: World, examples: Examples) -> list[Episode]:
         size = 2 * self.options.batch_size
@@ -107,12 +108,13 @@ class Reinforced(NextAdopter):
         return super().training_batches(world, train, validation) + self.episodes(world, train)
 
     def growths(self, stops: Tensor) -> Tensor:
-        return torch.arange(STEPS + 1, device=stops.device) * float(self.state["scale"][0])
+        step, *_ = self.state["scale"].tolist()
+        return torch.arange(STEPS + 1, device=stops.device) * step
 
     def loss(self, network: Any, batch: SequenceBatch | RankingBatch | Episode) -> Tensor:
         if not isinstance(batch, Episode):
             return super().loss(network, batch)
-        stops, log_prob = network.roll_out(*batch[:3])
+        stops, log_prob = network.roll_out(batch.inputs, batch.early, batch.observed)
         if not network.training:
             return batch.weight * ((stops @ self.growths(stops)).mean(0) - batch.growth).square().mean()
         cost = (stops * (self.growths(stops) - batch.growth[:, None]).square()).sum(2)  # the reward, negated

@@ -27,10 +27,9 @@ def pad(values: Array, starts: Array, stops: Array) -> Array:
 def edge_ranges(world: World, cases: Cases, case: Array, user: Array, side: str) -> Iterator[tuple]:
     """For each graph in use: which (case, user) pairs read it, its `side`, and the ranges of edges that they see."""
     visibility = world.visibility(cases)
-    graph_index = world.graph_index(visibility)
-    for index in np.unique(graph_index):
-        edges: Adjacency = getattr(world.graphs[index], side)
-        pairs = (graph_index[case] == index) & (user >= 0) & (user < world.history.users)
+    for graph, readers in world.graphs_in_use(visibility):
+        edges: Adjacency = getattr(graph, side)
+        pairs = readers[case] & (user >= 0) & (user < world.history.users)
         users, until = user[pairs].astype(np.int64), visibility.edges_until[case[pairs]]
         stops = stops_at(edges.known_at, edges.ptr, users, until) if len(edges.known_at) else edges.ptr[users + 1]
         yield pairs, edges, edges.ptr[users], stops
@@ -60,11 +59,9 @@ def neighbours(world: World, cases: Cases, user: Array, side: str, limit: int) -
 def follows_among(world: World, cases: Cases, user: Array) -> Array:
     """[case, v, u] is whether v follows u."""
     visibility = world.visibility(cases)
-    graph_index = world.graph_index(visibility)
     follows = np.zeros((*user.shape, user.shape[1]), bool)
-    for index in np.unique(graph_index):
-        rows = graph_index == index
-        follows[rows] = match_edges(*world.graphs[index].followees, user[rows], visibility.edges_until[rows])
+    for graph, readers in world.graphs_in_use(visibility):
+        follows[readers] = match_edges(*graph.followees, user[readers], visibility.edges_until[readers])
     return follows
 
 

@@ -1,7 +1,7 @@
-"""How a baseline's network is trained, stored and refitted, and the layers that several of them use."""
+"""How a baseline's network gets its users and its batches, and the layers that several of them use."""
 
 from abc import abstractmethod
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,24 +11,18 @@ from torch import Tensor, nn
 from cassim.model.data.cascades import Examples
 from cassim.model.data.ragged import Array
 from cassim.model.data.world import World
-from cassim.model.forecasters.base import Forecaster
 from cassim.model.forecasters.baselines.base import latest
 from cassim.model.forecasters.baselines.vocabulary import UserTable, choose_vocabulary, rows_in
+from cassim.model.forecasters.network import NetworkForecaster
 from cassim.model.nn.blocks import pick_device
-from cassim.model.nn.training import load_weights, train_or_refit, weights_of
-from cassim.model.options import StoppingOptions
+from cassim.model.nn.training import weights_of
 
 
-class Neural(Forecaster):
-    options: StoppingOptions
-    checkpoint_name: ClassVar[str] = "network"
+class Neural(NetworkForecaster):
     min_adoptions: ClassVar[int] = 2  # so that training meets users from outside the vocabulary too
 
     def prepare(self, world: World, train: Examples, validation: Examples | None) -> None:
         """Keep whatever `build` and the inputs need."""
-
-    @abstractmethod
-    def build(self) -> nn.Module: ...
 
     @abstractmethod
     def labelled(self, world: World, examples: Examples) -> list[Any]:
@@ -47,12 +41,10 @@ class Neural(Forecaster):
         batches = self.training_batches(world, train, validation)
         held_out = self.labelled(world, latest(validation)) if validation else []
         torch.manual_seed(self.options.seed)
-        network = self.build().to(pick_device(self.options.device))
+        network = self.build()
         if not validation and earlier_users is not None:
             self.move_user_rows(network, earlier_users)
-        options, loss, name = self.options, partial(self.loss, network), self.checkpoint_name
-        train_or_refit(network, loss, batches, held_out, options, options.patience, self.state, self.checkpoints, name)
-        self.network = network
+        self.fit_network(network, partial(self.loss, network), batches, held_out)
 
     def move_user_rows(self, network: nn.Module, earlier_users: Array) -> None:
         """A refit has a new vocabulary: those who stay in it keep their vectors."""
@@ -62,12 +54,6 @@ class Neural(Forecaster):
                 table, key = fresh[f"{name}.weight"], f"network/{name}.weight"
                 table[1:][earlier_row > 0] = self.state[key][earlier_row[earlier_row > 0]]
                 self.state[key] = table
-
-    @cached_property
-    def network(self) -> Any:
-        network = self.build()
-        load_weights(network, self.part("network"))
-        return network.to(pick_device(self.options.device))
 
     @property
     def users(self) -> int:
@@ -79,13 +65,12 @@ class Neural(Forecaster):
     def tensors(self, *arrays: Array) -> tuple[Tensor, ...]:
         """Masks and reals become float32, and whole numbers int64."""
         device = pick_device(self.options.device)
-        return tuple(
-            torch.as_tensor(a.astype(np.int64 if a.dtype.kind == "i" else np.float32)).to(device) for a in arrays
-        )
+        converted = (array.astype(np.int64 if array.dtype.kind == "i" else np.float32) for array in arrays)
+        return tuple(torch.as_tensor(array, device=device) for array in converted)
 
     def batch_rows(self, lengths: Array, steps: int | None = None) -> list[Array]:
         """Batches of roughly equal lengths, which need little padding: of `batch_size` rows, or about `steps` steps."""
-        noise = np.random.default_rng(self.options.seed).normal(0, 0.25, len(lengths))
+        noise = np.random.default_rng(self.options.seed).normal(0, 0.25, len(lengths))  # mixes neighbouring lengths
         order = np.argsort(np.log(lengths) + noise)
         batch = np.cumsum(lengths[order]) // steps if steps else np.arange(len(order)) // self.options.batch_size
         return np.split(order, np.flatnonzero(np.diff(batch)) + 1)

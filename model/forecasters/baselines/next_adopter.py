@@ -28,12 +28,6 @@ TRAINING_ADOPTIONS = 100_000
 NEGATIVES = 512
 
 
-class Sequences(NamedTuple):
-    cases: Cases
-    user: Array  # [cases, steps], padded with -1
-    delay: Array
-
-
 class SequenceBatch(NamedTuple):
     """Whole sequences, each step of which is predicted from those before."""
 
@@ -66,7 +60,7 @@ class AdopterNetwork(nn.Module):
         return 0.0
 
     def log_probs(self, state: Tensor, early: Tensor) -> Tensor:
-        """[cases, users + 1]. Row 0 and the early adopters have next to no chance."""
+        """[cases, users + 1]. Row 0 and the early adopters have next to no probability."""
         logits = state @ self.output.weight.T + self.bias.weight.T + (self.prior + 1e-30).log()
         return logits.index_put((early[0], early[1]), logits.new_tensor(-1e4)).log_softmax(1)
 
@@ -89,8 +83,8 @@ class NextAdopter(Neural):
     min_adoptions = 1
     length: ClassVar[int]  # of a training sequence; up to half of it comes before the observation's end
 
-    def inputs(self, world: World, sequences: Sequences) -> tuple[Array, ...]:
-        """The network's arguments after the users' rows and the mask of present steps."""
+    def inputs(self, world: World, cases: Cases, user: Array, delay: Array) -> tuple[Array, ...]:
+        """The network's arguments after the rows and the mask. `user` and `delay` are [cases, steps], -1 padded."""
         return ()
 
     def encode(self, world: World, cases: Cases, starts: Array, stops: Array) -> tuple[Tensor, ...]:
@@ -98,7 +92,7 @@ class NextAdopter(Neural):
         early = cases.early
         user, delay = (pad(v, early.ptr[:-1] + starts, early.ptr[:-1] + stops) for v in (early.user, early.delay))
         before_post = cases._replace(lag=cases.lag + cases.age + 1)
-        return self.tensors(self.rows(user), user >= 0, *self.inputs(world, Sequences(before_post, user, delay)))
+        return self.tensors(self.rows(user), user >= 0, *self.inputs(world, before_post, user, delay))
 
     def ask(self, world: World, cases: Cases) -> tuple[tuple[Tensor, ...], Tensor]:
         inputs = self.encode(world, cases, np.maximum(cases.observed - self.length // 2, 0), cases.observed)
@@ -144,6 +138,6 @@ class NextAdopter(Neural):
             inputs, early = self.ask(world, cases.take(rows))
             log_probs = self.network.log_probs(last_step(self.network(*inputs), inputs[1]), early)
             best, row = (v.cpu().numpy() for v in log_probs[:, 1:].topk(min(self.options.budget, self.users)))
-            case, place = np.nonzero(best > -1e3)
+            case, place = np.nonzero(best > -1e3)  # not the masked early adopters
             parts.append((rows[case], self.state["vocabulary/user"][row[case, place]], np.exp(best[case, place])))
         return from_shares(self.base_rates.usual_growth(world.task), cases, parts)

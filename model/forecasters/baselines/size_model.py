@@ -55,19 +55,16 @@ class SizeModel(Neural):
         super().learn(world, train, validation)
 
     def encode(self, world: World, cases: Cases) -> tuple[tuple[Tensor, ...], Tensor]:
-        observed = np.log2(cases.observed) - self.state["centre"][0]
-        return self.tensors(*self.inputs(world, cases)), self.tensors(observed)[0]
+        usual_observed, _ = self.state["centre"]
+        return self.tensors(*self.inputs(world, cases)), self.tensors(np.log2(cases.observed) - usual_observed)[0]
 
     def labelled(self, world: World, examples: Examples) -> list[SizeBatch]:
-        parts = [examples.take(rows) for rows in self.batch_rows(examples.cases.observed)]
-        return [
-            SizeBatch(
-                *self.encode(world, part.cases),
-                self.tensors(part.growth - self.state["centre"][1])[0],
-                part.cases.n * len(parts) / examples.cases.n,
-            )
-            for part in parts
-        ]
+        parts, batches = self.batch_rows(examples.cases.observed), []
+        _, usual_growth = self.state["centre"]
+        for part in map(examples.take, parts):
+            (growth,), weight = self.tensors(part.growth - usual_growth), part.cases.n * len(parts) / examples.cases.n
+            batches.append(SizeBatch(*self.encode(world, part.cases), growth, weight))
+        return batches
 
     def loss(self, network: SizeNetwork, batch: SizeBatch) -> Tensor:
         growth, penalty = network.growth(batch.inputs, batch.observed)
@@ -75,7 +72,7 @@ class SizeModel(Neural):
 
     @torch.no_grad()
     def estimate(self, world: World, cases: Cases) -> Estimate:
-        growth = np.empty(cases.n)
+        growth, (_, usual_growth) = np.empty(cases.n), self.state["centre"]
         for rows in self.batch_rows(cases.observed):
             growth[rows] = self.network.growth(*self.encode(world, cases.take(rows)))[0].cpu().numpy()
-        return Estimate(growth + self.state["centre"][1])
+        return Estimate(growth + usual_growth)

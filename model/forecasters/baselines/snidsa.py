@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cassim.model.data.cascades import Examples
+from cassim.model.data.cascades import Cases, Examples
 from cassim.model.data.ragged import Array
 from cassim.model.data.world import World
 from cassim.model.forecasters.baselines.base import require_edges
 from cassim.model.forecasters.baselines.local_graph import neighbours
 from cassim.model.forecasters.baselines.neural import softmax_over
-from cassim.model.forecasters.baselines.next_adopter import AdopterNetwork, NextAdopter, Sequences
+from cassim.model.forecasters.baselines.next_adopter import AdopterNetwork, NextAdopter
 from cassim.model.forecasters.baselines.vocabulary import UserTable
 from cassim.model.options import UserVectorOptions
 
@@ -61,7 +61,6 @@ class SNIDSA(NextAdopter):
     def build(self) -> nn.Module:
         return StructureAttention(self.state["vocabulary/adoptions"], self.options.user_width, self.options.hidden)
 
-    def inputs(self, world: World, sequences: Sequences) -> tuple[Array, ...]:
-        cases, user, _ = sequences
+    def inputs(self, world: World, cases: Cases, user: Array, delay: Array) -> tuple[Array, ...]:
         around = [neighbours(world, cases, user, side, NEIGHBOURS) for side in ("followers", "followees")]
         return (self.rows(np.concatenate(around, 2)),)

@@ -13,7 +13,7 @@ from cassim.model.features.case_features import history_features, timing_feature
 from cassim.model.features.columns import Features
 from cassim.model.features.frontier import cut_frontiers
 from cassim.model.forecasters.base import Estimate, Forecaster, rank_users
-from cassim.model.forecasters.baselines.base import latest
+from cassim.model.forecasters.baselines.base import closest, latest
 from cassim.model.forecasters.regressors import fit_ridge, fit_trees, predict_ridge, predict_trees
 from cassim.model.options import RidgeOptions, TreeOptions
 
@@ -44,7 +44,7 @@ class Ridge(Forecaster):
             held_out = case_features(self.state, world, validation.cases)
             penalties = PENALTIES if self.options.l2 is None else np.array([self.options.l2])
             guesses = [predict_ridge(fit_ridge(features, train.growth, penalty=each), held_out) for each in penalties]
-            self.state["penalty"] = penalties[[((guesses - validation.growth) ** 2).mean(1).argmin()]]
+            self.state["penalty"] = penalties[[closest(guesses, validation)]]
         self.keep("ridge", fit_ridge(features, train.growth, penalty=self.state["penalty"][0]))
 
     def estimate(self, world: World, cases: Cases) -> Estimate:
@@ -52,7 +52,7 @@ class Ridge(Forecaster):
 
 
 class BoostedTrees(Forecaster):
-    """One ensemble for the size, whose number of trees is chosen on validation, and one for each candidate's chance."""
+    """One ensemble for the size, whose number of trees is chosen on validation, and one for who adopts."""
 
     options: TreeOptions
 
@@ -64,7 +64,7 @@ class BoostedTrees(Forecaster):
         ensembles, best = [boost_size(features, train.growth, num_iterations=count) for count in counts], 0
         if validation:
             held_out = case_features(self.state, world, validation.cases)
-            best = int(np.argmin([((predict_trees(e, held_out) - validation.growth) ** 2).mean() for e in ensembles]))
+            best = closest([predict_trees(ensemble, held_out) for ensemble in ensembles], validation)
         self.state["trees"] = np.array([counts[best]])
         self.keep("size", ensembles[best])
 

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from cassim.model.data.cascades import Cases
 from cassim.model.data.ragged import Array
 from cassim.model.data.world import World
 from cassim.model.forecasters.baselines.local_graph import follows_among
-from cassim.model.forecasters.baselines.next_adopter import AdopterNetwork, NextAdopter, Sequences
+from cassim.model.forecasters.baselines.next_adopter import AdopterNetwork, NextAdopter
 from cassim.model.forecasters.baselines.vocabulary import UserTable
 
 
@@ -41,6 +42,6 @@ class TopoLSTM(NextAdopter):
     def build(self) -> nn.Module:
         return TopologicalLSTM(self.state["vocabulary/adoptions"], self.options.hidden)
 
-    def inputs(self, world: World, sequences: Sequences) -> tuple[Array, ...]:
-        follows = follows_among(world, sequences.cases, sequences.user)
+    def inputs(self, world: World, cases: Cases, user: Array, delay: Array) -> tuple[Array, ...]:
+        follows = follows_among(world, cases, user)
         return (np.tril(follows, -1) | np.eye(follows.shape[1], k=-1, dtype=bool),)

@@ -18,7 +18,7 @@ from cassim.model.features.case_features import timing_features
 from cassim.model.features.columns import Features
 from cassim.model.features.frontier import Frontiers
 from cassim.model.forecasters.metrics import TOP
-from cassim.model.forecasters.plus.network import Inputs, Ranker, ranking_loss
+from cassim.model.forecasters.plus.network import Ranker, ranking_loss
 from cassim.model.forecasters.plus.sampling import circumstances, distance_from_usual
 from cassim.model.forecasters.regressors import fit_scaler, fit_trees, predict_trees, standardise
 from cassim.model.nn.batch import Batch, frontier_batches
@@ -56,7 +56,8 @@ class Described(NamedTuple):
 
 
 class Labelled(NamedTuple):
-    inputs: Inputs
+    batch: Batch
+    evidence: Tensor
     adopted: Tensor
     weight: Tensor
 
@@ -121,7 +122,8 @@ def fit_scorers(
     network = build_network(state, options)
 
     def loss(labelled: Labelled) -> Tensor:
-        return ranking_loss(network(labelled.inputs), labelled.inputs.batch, labelled.adopted, labelled.weight)
+        batch, evidence, adopted, weight = labelled
+        return ranking_loss(network(batch, evidence), batch, adopted, weight)
 
     batches = label(state, world, examples, parts)
     checks = []
@@ -140,7 +142,7 @@ def label(state: Arrays, world: World, examples: Examples, parts: Iterable[Descr
     for part in parts:
         hit = adopted(part, examples)
         targets = (part.batch.early.new_tensor(target) for target in (hit, hit * worth[part.rows][part.case]))
-        batches.append(Labelled(network_inputs(state, part), *targets))
+        batches.append(Labelled(part.batch, network_features(state, part), *targets))
     mean = sum(float(batch.weight.sum()) for batch in batches) / examples.cases.n
     return [batch._replace(weight=batch.weight / max(mean, 1e-9)) for batch in batches]
 
@@ -170,15 +172,15 @@ def build_network(state: Arrays, options: SimulationOptions) -> Ranker:
     return network.to(pick_device(options.device))
 
 
-def network_inputs(state: Arrays, part: Described) -> Inputs:
+def network_features(state: Arrays, part: Described) -> Tensor:
     standard = standardise(part_of(state, "scaler"), part.features.as_fitted(state, "network"))
-    return Inputs(part.batch, torch.as_tensor(standard, device=part.batch.case.device).half())
+    return torch.as_tensor(standard, device=part.batch.case.device).half()
 
 
 @torch.no_grad()
 def log_shares(state: Arrays, network: Ranker, part: Described) -> Array:
     """For each candidate, the log of their share of their case's expected adopters."""
-    score = network(network_inputs(state, part)).cpu().numpy()[part.is_candidate].astype(np.float64)
+    score = network(part.batch, network_features(state, part)).cpu().numpy()[part.is_candidate].astype(np.float64)
     if trees := part_of(state, "trees"):
         score = (score + predict_trees(trees, tree_features(state, part)[part.is_candidate])) / 2
     case = part.case[part.is_candidate]

@@ -1,7 +1,5 @@
 """The network of `cassim-plus`: evidence about each user enters CasSIM's simulation, and also bypasses it."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
@@ -16,24 +14,19 @@ START_LOGIT = -5  # few candidates adopt, so the simulation starts below a proba
 MAX_SCORE = 30  # keeps exp finite
 
 
-class Inputs(NamedTuple):
-    batch: Batch
-    evidence: Tensor  # [nodes, features], standardised, half precision
-
-
 class Ranker(nn.Module):
     def __init__(self, features: int, width: int, layers: int, text_width: int) -> None:
         super().__init__()
         self.encode = nn.Sequential(nn.Linear(features, width), nn.SiLU())
         self.linear, self.head = nn.Linear(features, 1), nn.Linear(width, 1)
         nn.init.zeros_(self.linear.weight)
-        self.head.weight.data *= 0.1
+        self.head.weight.data *= 0.1  # so that all candidates start about equal
         self.roles = nn.Linear(width + 2 * PROFILE_WIDTH, 2 * width)
         self.simulation = Simulation(width, layers, text_width)
 
-    def forward(self, inputs: Inputs) -> Tensor:
-        """A score for each node, comparable within a case."""
-        batch, evidence = inputs.batch, inputs.evidence.float()
+    def forward(self, batch: Batch, evidence: Tensor) -> Tensor:
+        """A score for each node, comparable within a case. `evidence` is [nodes, features], standardised."""
+        evidence = evidence.float()
         if self.training:
             kept = torch.rand(len(batch.observed), evidence.shape[1], device=evidence.device) > DROPOUT
             evidence = evidence * (kept / (1 - DROPOUT)).index_select(0, batch.case)

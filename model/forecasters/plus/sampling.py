@@ -16,7 +16,7 @@ STALE_SHARE = 0.4  # a served model's history stops when it is trained, so this 
 STRANGER_SHARE = 0.06  # of the wide sample hide who their early adopters are, as live messages of newcomers will
 USUAL_SPREAD = 0.8  # of the usual sample's log ages: most are within about a factor of 2 of the task's
 NEAR_SHARE, FRESH_SHARE = 0.35, 0.04  # of the wide sample, at the ages most asked for: near the task's, and 0
-THINNED_BELOW = 10  # small cascades are the great majority, so their chance of being kept follows their size
+THINNED_BELOW = 10  # small cascades are the great majority, so they are kept in proportion to their size
 MIN_WINDOW = 1.2  # times its age, must an unfinished message be known for its outcome to say anything
 
 
