@@ -1,4 +1,4 @@
-"""What a study trains: its variants, and the prepared data that each of them needs."""
+"""What a benchmark trains: its variants, and the prepared data that each of them needs."""
 
 import re
 from dataclasses import dataclass, replace

@@ -5,7 +5,8 @@ import math
 from cassim.pipeline.benchmark.design import CASSIM
 from cassim.pipeline.benchmark.results import Mean
 from cassim.pipeline.benchmark.table import Table
-from cassim.pipeline.report.canvas import Figure, model_style, panels
+from cassim.pipeline.report.canvas import Figure, panels
+from cassim.pipeline.report.style import model_style
 
 AXES = {"layers": "layers", "history": "history in a profile snapshot", "age": "age added to the profiles"}
 SCORES = {"MSLE": "MSLE (log2), lower is better", "MAP@100": "MAP@100, higher is better"}

@@ -1,4 +1,4 @@
-"""Writing a study's tables, its figure and its page."""
+"""Writing a benchmark's tables, its figure and its page."""
 
 from functools import partial
 from importlib.resources import files
@@ -59,11 +59,8 @@ def list_runs(benchmark: Benchmark) -> pl.DataFrame:
     for variant in all_variants(benchmark.settings):
         for seed in seeds_of(benchmark.settings):
             fit, setup = benchmark.fit(variant, seed), variant.setup
-            row: dict[str, Any] = {
-                "protocol": setup.protocol,
-                "window": benchmark.preparation.observe(setup),
-                "model": variant.model,
-            }
+            window = benchmark.preparation.observe(setup)
+            row: dict[str, Any] = {"protocol": setup.protocol, "window": window, "model": variant.model}
             row |= {"without": variant.without, "history": float(setup.history), "age": variant.age, "seed": seed}
             row |= {name: getattr(fit.options, name, None) for name in ("layers", *SEARCHED)} | fit.outcome._asdict()
             if (scores := fit.scores()) is not None:

@@ -1,8 +1,8 @@
-"""The settings of a study: those of a run, and what to compare."""
+"""The settings of a benchmark: those of a run, and what to compare."""
 
 import re
 
-from pydantic import field_validator
+from pydantic import ValidationInfo, field_validator
 
 from cassim.model.forecasters.registry import FORECASTERS
 from cassim.pipeline.durations import parse_duration
@@ -10,7 +10,7 @@ from cassim.pipeline.settings import Settings, setting
 
 STUDIES = ("models", "ablations", "layers", "history", "age", "protocols")
 MULTIPLE = re.compile(r"(\d{1,6}(?:\.\d+)?)x")
-# Settings of a run that have no effect on a study.
+# Settings of a run that have no effect on a benchmark.
 UNUSED = (
     *("topics", "min_shares", "top_topics", "permutations", "compare_at", "model", "threshold", "without"),
     *("previous", "serve", "quality_gate", "live", "age", "settle", "allow_simulated"),
@@ -34,15 +34,13 @@ class BenchmarkSettings(Settings):
             raise ValueError("name at least one")
         return list(dict.fromkeys(filter(None, names)))
 
-    @field_validator("models")
+    @field_validator("models", "studies")
     @classmethod
-    def are_models(cls, names: list[str]) -> list[str]:
-        return among(names, tuple(FORECASTERS))
-
-    @field_validator("studies")
-    @classmethod
-    def are_studies(cls, names: list[str]) -> list[str]:
-        return among(names, STUDIES)
+    def are_known(cls, names: list[str], field: ValidationInfo) -> list[str]:
+        choices = FORECASTERS if field.field_name == "models" else STUDIES
+        if not set(names) <= set(choices):
+            raise ValueError(f"choose from {', '.join(choices)}")
+        return names
 
     @field_validator("windows")
     @classmethod
@@ -54,9 +52,3 @@ class BenchmarkSettings(Settings):
             else:
                 parse_duration(window)
         return windows
-
-
-def among(names: list[str], choices: tuple[str, ...]) -> list[str]:
-    if not set(names) <= set(choices):
-        raise ValueError(f"choose from {', '.join(choices)}")
-    return names

@@ -1,4 +1,4 @@
-"""The steps of a study. Each result is a fingerprinted file, so that a step which has one is never repeated."""
+"""The steps of a benchmark. Each result is a fingerprinted file, so that a step which has one is never repeated."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -108,7 +108,7 @@ class Benchmark:
 
 @contextmanager
 def opened(settings: BenchmarkSettings) -> Iterator[Benchmark]:
-    """The study, as the only one at work in its folder."""
+    """The benchmark, as the only one at work in its folder."""
     benchmark = Benchmark(settings)
     with Runner(settings).alone():
         for folder in (RESULTS, TABLE_FOLDER):

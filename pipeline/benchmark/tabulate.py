@@ -11,7 +11,7 @@ from cassim.pipeline.benchmark.design import CASSIM, NAIVE, SWEEPS, Variant, all
 from cassim.pipeline.benchmark.results import result_of
 from cassim.pipeline.benchmark.search import SEARCHED, best_of
 from cassim.pipeline.benchmark.steps import Benchmark
-from cassim.pipeline.benchmark.table import NOTE, Cell, Row, Table
+from cassim.pipeline.benchmark.table import NOTE, Row, Table
 from cassim.pipeline.durations import format_duration
 
 SIZE_METRICS = {"msle": "MSLE", "mape": "MAPE", "wroperc": "WroPerc"}
@@ -66,12 +66,12 @@ class Tabulator:
     def sizes(self) -> Iterator[Table]:
         for number, (metric, label) in enumerate(SIZE_METRICS.items(), 1):
             rows: dict[str, Row] = {}
-            tested = {
-                self.window(each): count for each in self.compared(metric) if (count := len(self.result(each).messages))
-            }
+            tested = {}
             for variant in self.compared(metric):
                 result, row = self.result(variant), rows.setdefault(variant.model, {"model": variant.model})
                 row[self.window(variant)] = result.mean(metric)
+                if result.messages:
+                    tested[self.window(variant)] = len(result.messages)
                 if result.note and result.note not in (earlier := str(row.get(NOTE, ""))):
                     row[NOTE] = f"{earlier} {result.note}".strip()
             caption = f"{MEANINGS[metric]}, by observation window. Lower is better."
@@ -160,13 +160,11 @@ class Tabulator:
         return Table("differences", "Differences between models", f"{INTERVALS} F1 is at tolerance 0.", rows)
 
     def costs(self) -> Table:
-        rows = []
+        rows, seeds = [], seeds_of(self.benchmark.settings)
         for variant in dict.fromkeys([*self.variants.get("models", []), *self.variants.get("ablations", [])]):
             row = self.named(variant)
             if not row[NOTE]:
-                outcomes = pl.DataFrame(
-                    [self.benchmark.fit(variant, n).outcome for n in seeds_of(self.benchmark.settings)]
-                )
+                outcomes = pl.DataFrame([self.benchmark.fit(variant, seed).outcome for seed in seeds])
                 row |= outcomes.select(
                     pl.mean("seconds"),
                     pl.mean("cpu_seconds").alias("CPU seconds"),
@@ -188,16 +186,8 @@ class Tabulator:
             trials = self.benchmark.search(variant)
             if trials and math.isfinite((best := best_of(trials)).loss):
                 row: Row = {"protocol": variant.setup.protocol, "window": self.window(variant), "model": variant.label}
-                chosen: dict[str, Cell] = {name: getattr(best.options, name, None) for name in SEARCHED}
-                rows.append(
-                    row
-                    | {"trials": len(trials)}
-                    | chosen
-                    | {"first loss": finite(trials[0].loss), "best loss": best.loss}
-                )
+                row |= {"trials": len(trials)} | {name: getattr(best.options, name, None) for name in SEARCHED}
+                first = trials[0].loss
+                rows.append(row | {"first loss": first if math.isfinite(first) else None, "best loss": best.loss})
         caption = "Chosen by MSLE minus MAP@100 on the validation messages; the first trial has the given settings."
         return Table("search", "Hyperparameters", caption, rows)
-
-
-def finite(loss: float) -> float | None:
-    return loss if math.isfinite(loss) else None

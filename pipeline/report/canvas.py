@@ -1,4 +1,4 @@
-"""What all figures share: the style, the axes, and the way to disk."""
+"""What all figures share: the axes, and the way to disk."""
 
 import io
 import warnings
@@ -13,35 +13,12 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import LogLocator, NullLocator
 
+from cassim.pipeline.report.style import GREY, STYLE
 from cassim.pipeline.storage import store
 
-# Okabe and Ito's palette, which people with any common colour blindness can tell apart.
-BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9", "#CC79A7"
-INK, GREY, PALE = "#222222", "#707070", "#D4D4D4"
 WIDTH = 8.6  # inches
 STAMP = "figure"  # marks a file as ours; the stage's own file says whether it is current
 POINTS = 3000  # the most dots in one figure
-STYLE = {
-    "svg.fonttype": "none",  # text stays text, so the viewer's fonts draw every script
-    "svg.hashsalt": "cassim",
-    "text.parse_math": False,
-    "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans", "sans-serif"],
-    "font.size": 9.5,
-    "text.color": INK,
-    "axes.titlesize": 10,
-    "axes.titlelocation": "left",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": GREY,
-    "axes.axisbelow": True,
-    "grid.color": "#ECECEC",
-    "xtick.color": GREY,
-    "ytick.color": GREY,
-    "xtick.labelcolor": INK,
-    "ytick.labelcolor": INK,
-    "legend.frameon": False,
-    "lines.markersize": 5,
-}
 
 
 class Figure(NamedTuple):
@@ -73,11 +50,6 @@ def mark_logarithmic(axis: Axis) -> None:
 
 def mark_percent(axis: Axis) -> None:
     axis.set_major_formatter(lambda share, _: f"{round(100 * share, 9):g}%")
-
-
-def model_style(model: str) -> dict[str, Any]:
-    """The naive forecaster is always grey squares, and the model blue dots."""
-    return {"color": GREY, "marker": "s"} if model == "naive" else {"color": BLUE, "marker": "o", "zorder": 3}
 
 
 def sample_rows(table: pl.DataFrame, most: int, seed: int) -> pl.DataFrame:

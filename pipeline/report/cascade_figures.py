@@ -8,22 +8,8 @@ from matplotlib.ticker import MaxNLocator
 
 from cassim.model.data.ragged import Array
 from cassim.pipeline.durations import MICROSECOND, parse_duration
-from cassim.pipeline.report.canvas import (
-    BLUE,
-    GREEN,
-    INK,
-    ORANGE,
-    PALE,
-    PURPLE,
-    SKY,
-    VERMILION,
-    Figure,
-    legend_above,
-    mark_logarithmic,
-    mark_percent,
-    panels,
-    sample_rows,
-)
+from cassim.pipeline.report.canvas import Figure, legend_above, mark_logarithmic, mark_percent, panels, sample_rows
+from cassim.pipeline.report.style import BLUE, GREEN, GUIDE, ORANGE, PALE, PURPLE, SKY, VERMILION
 from cassim.pipeline.tables import TIME
 from cassim.pipeline.training.protocols import Plan
 
@@ -45,13 +31,13 @@ def cascade_sizes(splits: pl.DataFrame, plan: Plan) -> Figure:
     finished = splits.filter("finished")
     canvas, (axes,) = panels(3)
     curves = []
-    for column, window, look in (("size", "horizon", {"color": BLUE}), ("observed", "observe", {"color": ORANGE})):
+    for column, window, colour, line in (("size", "horizon", BLUE, "-"), ("observed", "observe", ORANGE, "--")):
         sizes = np.sort(finished[column].to_numpy())
         steps = np.unique(np.geomspace(1, sizes[-1], 200).round().astype(int))
         reached = 1 - np.searchsorted(sizes, steps) / len(sizes)
-        line = "-" if window == "horizon" else "--"
-        axes.loglog(steps, reached, line, drawstyle="steps-pre", label=f"at {getattr(plan, window)} ({window})", **look)
-        curves.append(pl.DataFrame({"age": getattr(plan, window), "size": steps, "share_at_least": reached}))
+        age = getattr(plan, window)
+        axes.loglog(steps, reached, line, drawstyle="steps-pre", label=f"at {age} ({window})", color=colour)
+        curves.append(pl.DataFrame({"age": age, "size": steps, "share_at_least": reached}))
     axes.set(xlabel="size (users)", ylabel="messages at least this large")
     mark_logarithmic(axes.xaxis)
     mark_logarithmic(axes.yaxis)
@@ -76,7 +62,7 @@ def cascade_growth(cascades: pl.LazyFrame, splits: pl.DataFrame, plan: Plan, see
     mark_percent(axes.yaxis)
     for window in ("observe", "horizon"):
         age = getattr(plan.microseconds, window)
-        axes.axvline(age, color=INK, linestyle=":", linewidth=1)
+        axes.axvline(age, **GUIDE)
         axes.annotate(f"{window} {getattr(plan, window)}", (age, 0), (-4, 5), textcoords="offset points", ha="right")
     legend_above(canvas, axes)
     seen = median[np.searchsorted(ages, plan.microseconds.observe)]
@@ -102,7 +88,7 @@ def timeline(splits: pl.DataFrame, plan: Plan) -> Figure:
         below = below + messages
     caption = "Messages by the time of posting and their role."
     if not plan.rules.is_retrospective:
-        axes.axvline(np.datetime64(times.fit_end, "us"), color=INK, linestyle=":", linewidth=1)  # type: ignore[arg-type]
+        axes.axvline(np.datetime64(times.fit_end, "us"), **GUIDE)  # type: ignore[arg-type]
         caption += " The scored model saw nothing after the dotted line."
     axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))

@@ -4,19 +4,10 @@ import numpy as np
 import polars as pl
 from matplotlib.ticker import MaxNLocator
 
-from cassim.pipeline.report.canvas import (
-    BLUE,
-    INK,
-    POINTS,
-    Figure,
-    legend_above,
-    mark_logarithmic,
-    model_style,
-    panels,
-    sample_rows,
-)
+from cassim.pipeline.report.canvas import POINTS, Figure, legend_above, mark_logarithmic, panels, sample_rows
 from cassim.pipeline.report.cascade_figures import growth_ages, mark_ages, sizes_by_age
 from cassim.pipeline.report.labels import decimal, part_of, shorten
+from cassim.pipeline.report.style import BLUE, GUIDE, INK, model_style
 from cassim.pipeline.storage.records import Metrics
 from cassim.pipeline.training.protocols import Plan
 
@@ -35,7 +26,7 @@ def forecast_and_outcome(test_scores: pl.DataFrame, metrics: Metrics, seed: int)
     for (model, scores), axes in zip(metrics.scores.items(), grid, strict=True):
         rows = numbers.filter(model=model)
         axes.loglog(rows["truth"], rows["size"], linestyle="", alpha=0.5, mew=0, ms=4, **model_style(model))
-        axes.plot(span, span, color=INK, linestyle=":", linewidth=1)
+        axes.plot(span, span, **GUIDE)
         axes.set(title=f"{model}: MSLE {decimal(scores['msle'])}", xlabel="final size", xlim=span, ylim=span)
     grid[0].set_ylabel("forecast size")
     mark_logarithmic(grid[0].xaxis)
@@ -48,11 +39,7 @@ def forecast_and_outcome(test_scores: pl.DataFrame, metrics: Metrics, seed: int)
 
 
 def example_cascades(
-    test_scores: pl.DataFrame,
-    metrics: Metrics,
-    cascades: pl.LazyFrame,
-    splits: pl.DataFrame,
-    plan: Plan,
+    test_scores: pl.DataFrame, metrics: Metrics, cascades: pl.LazyFrame, splits: pl.DataFrame, plan: Plan
 ) -> Figure | None:
     if "msle" not in metrics.own:
         return None

@@ -8,21 +8,9 @@ from matplotlib.figure import Figure as Canvas
 from scipy.spatial.distance import cdist
 
 from cassim.model.data.ragged import Array
-from cassim.pipeline.report.canvas import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PALE,
-    POINTS,
-    PURPLE,
-    SKY,
-    VERMILION,
-    Figure,
-    panels,
-    sample_rows,
-)
+from cassim.pipeline.report.canvas import POINTS, Figure, panels, sample_rows
 from cassim.pipeline.report.labels import name_topics, part_of
+from cassim.pipeline.report.style import BLUE, GREEN, GREY, ORANGE, PALE, PURPLE, SKY, VERMILION
 from cassim.pipeline.text.layout import project_2d
 
 COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY)

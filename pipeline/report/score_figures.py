@@ -6,17 +6,9 @@ from matplotlib.ticker import MaxNLocator
 
 from cassim.model.data.arrays import Arrays
 from cassim.model.forecasters.metrics import TOLERANCES
-from cassim.pipeline.report.canvas import (
-    BLUE,
-    INK,
-    VERMILION,
-    Figure,
-    legend_above,
-    mark_percent,
-    model_style,
-    panels,
-)
+from cassim.pipeline.report.canvas import Figure, legend_above, mark_percent, panels
 from cassim.pipeline.report.labels import name_topics
+from cassim.pipeline.report.style import BLUE, GUIDE, INK, VERMILION, model_style
 from cassim.pipeline.storage.records import Metrics
 from cassim.pipeline.training.evaluation import SIZE_CLASSES
 
@@ -63,7 +55,7 @@ def error_by_size(metrics: Metrics) -> Figure | None:
     classes = numbers.filter(model="naive").select("observed_from", "messages").rows()
     error.set_xticks(range(len(classes)), [f"{name_class(first)}\nn = {messages:,}" for first, messages in classes])
     error.set(title=MSLE, xlabel="observed size", ylim=(0, None), xlim=(-0.4, len(classes) - 0.6))
-    coverage.axhline(0.8, color=INK, linestyle=":", linewidth=1)
+    coverage.axhline(0.8, **GUIDE)
     coverage.set(title="Outcomes inside the 80% interval", xlabel="observed size", ylim=(0, 1.04))
     mark_percent(coverage.yaxis)
     legend_above(canvas, error)
@@ -120,7 +112,7 @@ def calibration_curves(calibration: pl.DataFrame, metrics: Metrics) -> Figure | 
         for (model,), rows in numbers.filter(kind=kind).group_by("model", maintain_order=True):
             axes.plot(rows["probability"], rows["frequency"], linewidth=1, label=model, **model_style(model))
         top = numbers.filter(kind=kind).select("probability", "frequency").to_numpy().max()
-        axes.plot([0, top], [0, top], color=INK, linestyle=":", linewidth=1)
+        axes.plot([0, top], [0, top], **GUIDE)
         axes.set(title=EVENTS[kind], xlabel="forecast probability", ylabel="how often it happened")
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

@@ -7,19 +7,9 @@ import polars as pl
 from matplotlib.ticker import MaxNLocator
 
 from cassim.pipeline.analysis.verdict import ROLES
-from cassim.pipeline.report.canvas import (
-    BLUE,
-    GREY,
-    INK,
-    ORANGE,
-    SKY,
-    VERMILION,
-    Figure,
-    legend_above,
-    mark_percent,
-    panels,
-)
+from cassim.pipeline.report.canvas import Figure, legend_above, mark_percent, panels
 from cassim.pipeline.report.labels import name_topics, percent, shorten
+from cassim.pipeline.report.style import BLUE, GREY, INK, ORANGE, SKY, VERMILION
 
 SERIES: dict[str, dict[str, Any]] = {
     "observed": {"label": "observed", "color": BLUE, "linestyle": "-"},
