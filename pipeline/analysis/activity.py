@@ -7,6 +7,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from cassim.model.data.graph import Adjacency
+from cassim.model.data.ragged import to_ptr
+
 ALWAYS = np.iinfo(np.int64).min  # when an undated edge became known
 
 
@@ -42,6 +45,12 @@ class Activity:
         cells = user.astype(np.int64) * shape[1] + self.topic[message]
         return np.bincount(cells, minlength=shape[0] * shape[1]).astype(np.int32).reshape(shape)
 
+    def by_topic(self, schema: pl.Schema, users: np.ndarray, shown: np.ndarray, *values: np.ndarray) -> pl.DataFrame:
+        """A row of user, topic and values wherever `shown` is not 0. It and the values are (these users, topics)."""
+        user, topic = np.nonzero(shown)
+        columns = self.user_ids.gather(users[user]), self.topic_ids[topic], *(each[user, topic] for each in values)
+        return pl.DataFrame(dict(zip(schema, columns, strict=True)), schema)
+
     def sharers(self, min_shares: int) -> np.ndarray:
         return np.flatnonzero(self.share_counts.sum(axis=1) > min_shares)
 
@@ -51,7 +60,7 @@ class Activity:
 
     def offsets(self, sorted_users: np.ndarray) -> np.ndarray:
         """Where each user's rows start, as in a CSR array."""
-        return np.concatenate([[0], np.bincount(sorted_users, minlength=len(self.user_ids)).cumsum()])
+        return to_ptr(np.bincount(sorted_users, minlength=len(self.user_ids)))
 
     def of(self, chosen: np.ndarray) -> "Activity":
         """Only the adoptions of the messages in a mask; users and messages keep their numbers."""
@@ -120,3 +129,8 @@ def collect_followers(edges: pl.LazyFrame, activity: Activity, regulars: np.ndar
     position[activity.user_numbers] = np.arange(len(numbers))
     ends = position[kept["followee"].to_numpy()], position[kept["follower"].to_numpy()]
     return sparse.csr_array((kept["known_at"].to_numpy(), ends), shape=(len(numbers), len(numbers)))
+
+
+def adjacency(known_at: sparse.csr_array | sparse.csc_array) -> Adjacency:
+    """For kernels. Each user's neighbours are in order of index here, not of time."""
+    return Adjacency(known_at.indptr, known_at.indices, known_at.data)

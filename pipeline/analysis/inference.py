@@ -35,7 +35,8 @@ def grouped_totals(
 
 
 def difference(totals: np.ndarray) -> np.ndarray:
-    return ratio(totals[0], totals[1]) - ratio(totals[2], totals[3])
+    observed, observed_count, null, null_count = totals
+    return ratio(observed, observed_count) - ratio(null, null_count)
 
 
 def effect(observed: np.ndarray, totals: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
@@ -46,12 +47,9 @@ def effect(observed: np.ndarray, totals: np.ndarray, rng: np.random.Generator) -
         standardised = number(ratio(difference(whole), np.nanstd(observed).round(12)))
         resampled = difference(totals[:, rng.integers(groups, size=(RESAMPLES, groups))].sum(axis=2))
         interval = np.nanquantile(resampled, [0.025, 0.975]).tolist()
-    return {
-        "mean": number(ratio(whole[2], whole[3])),
-        "effect": size,
-        "standardised_effect": standardised,
-        "interval": interval,
-    }
+    *_, null, null_count = whole
+    mean = number(ratio(null, null_count))
+    return {"mean": mean, "effect": size, "standardised_effect": standardised, "interval": interval}
 
 
 def share_as_low(observed: np.ndarray, drawn: np.ndarray) -> float | None:
@@ -64,8 +62,8 @@ def share_as_low(observed: np.ndarray, drawn: np.ndarray) -> float | None:
 def swap_p_value(totals: np.ndarray, rng: np.random.Generator) -> float | None:
     """Against a single draw of a null: swap the observed and the drawn values of random users."""
     swapped = rng.integers(2, size=(totals.shape[1], RESAMPLES))
-    whole = totals.sum(axis=1)
-    return share_as_low(difference(whole), difference(whole[:, None] + (totals[[2, 3, 0, 1]] - totals) @ swapped))
+    whole, null_first = totals.sum(axis=1), np.roll(totals, 2, axis=0)
+    return share_as_low(difference(whole), difference(whole[:, None] + (null_first - totals) @ swapped))
 
 
 def adjusted_p_values(observed: np.ndarray, drawn: np.ndarray) -> list[float | None]:

@@ -11,9 +11,9 @@ from scipy import sparse
 
 from cassim.model.progress import Progress
 from cassim.pipeline.analysis import inference
-from cassim.pipeline.analysis.activity import ALWAYS, Activity
+from cassim.pipeline.analysis.activity import ALWAYS, Activity, adjacency
 from cassim.pipeline.analysis.exposures import Links
-from cassim.pipeline.analysis.similarity import counted_patterns, favourite_topics, uniform_patterns
+from cassim.pipeline.analysis.similarity import Measured, counted_patterns, favourite_topics, uniform_patterns
 
 PATTERNS = pl.Schema(
     {
@@ -34,7 +34,7 @@ class Patterns:
 
     def __init__(self, activity: Activity, links: Links, users: np.ndarray, ks: Sequence[int]) -> None:
         self.activity, self.users, self.ks = activity, users, np.array(ks)
-        self.topics = len(activity.topic_ids)
+        self.topics, self.shuffler = len(activity.topic_ids), TopicShuffler(activity)
         self.shares = activity.offsets(activity.user[activity.is_share]), activity.message[activity.is_share]
         received = links.where(np.argsort(links.follower, kind="stable"))
         self.sides = [
@@ -42,25 +42,23 @@ class Patterns:
             (activity.offsets(links.followee), links.follower, links.message),
         ]
 
-    def favourites(self, topic: np.ndarray) -> np.ndarray:
-        return favourite_topics(self.users, *self.shares, topic, self.topics, min(self.ks.max(), self.topics))
+    def measured(self, topic: np.ndarray) -> Measured:
+        favourites = favourite_topics(self.users, *self.shares, topic, self.topics, min(self.ks.max(), self.topics))
+        return Measured(self.users, favourites, self.ks)
 
     def counted(self, topic: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each user's values, and the pairs of topics behind them."""
-        favourites = self.favourites(topic)
-        sides = (counted_patterns(self.users, favourites, self.ks, *side, topic, self.topics) for side in self.sides)
-        means, pairs = zip(*sides, strict=True)
+        measured = self.measured(topic)
+        means, pairs = zip(*(counted_patterns(measured, side, topic, self.topics) for side in self.sides), strict=True)
         return np.hstack(means), np.hstack(pairs)
 
     def uniform(self, followers: sparse.csr_array, rng: np.random.Generator) -> np.ndarray:
         """One draw of the paper's null."""
-        chosen = self.users, self.favourites(self.activity.topic), self.ks
+        measured = self.measured(self.activity.topic)
         end, adoptions = self.activity.time.max(initial=ALWAYS), self.activity.adoption_counts
-        sides = [
-            uniform_patterns(*chosen, edges.indptr, edges.indices, edges.data < end, adoptions, is_followee, rng)[0]
-            for edges, is_followee in [(followers.tocsc(), False), (followers, True)]
-        ]
-        return np.hstack(sides)
+        susceptibility, _ = uniform_patterns(measured, adjacency(followers.tocsc()), end, adoptions, False, rng)
+        influence, _ = uniform_patterns(measured, adjacency(followers), end, adoptions, True, rng)
+        return np.hstack([susceptibility, influence])
 
 
 class TopicShuffler:
@@ -84,9 +82,7 @@ class TopicShuffler:
         return topic
 
 
-def draw_exposure_null(
-    patterns: Patterns, shuffler: TopicShuffler, permutations: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def draw_exposure_null(patterns: Patterns, permutations: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """The last draw, each draw's mean over users, and each user's sum and count over the draws."""
     total, count = np.zeros((2, len(patterns.users), len(MEASURES) * len(patterns.ks)))
     means, progress = [], Progress("Permuting topics", permutations)
@@ -94,7 +90,7 @@ def draw_exposure_null(
     with ThreadPoolExecutor(threads) as pool:
         for start in range(0, permutations, threads):  # a few at a time, to bound memory
             generators = rng.spawn(min(threads, permutations - start))
-            for drawn, pairs in pool.map(lambda own: patterns.counted(shuffler.draw(own)), generators):
+            for drawn, pairs in pool.map(lambda own: patterns.counted(patterns.shuffler.draw(own)), generators):
                 values, defined = np.fmax(drawn, 0), pairs > 0
                 total += values
                 count += defined
@@ -104,25 +100,20 @@ def draw_exposure_null(
 
 
 def measure_patterns(
-    patterns: Patterns,
-    shuffler: TopicShuffler,
-    followers: sparse.csr_array,
-    permutations: int,
-    rng: np.random.Generator,
+    patterns: Patterns, followers: sparse.csr_array, permutations: int, rng: np.random.Generator
 ) -> tuple[pl.DataFrame, list[dict[str, Any]]]:
     """The per-user table, and a summary for each measure and K."""
     observed, pairs = patterns.counted(patterns.activity.topic)
     uniform = patterns.uniform(followers, rng)
-    permuted, permuted_means, total, count = draw_exposure_null(patterns, shuffler, permutations, rng)
+    permuted, permuted_means, total, count = draw_exposure_null(patterns, permutations, rng)
     means = inference.mean_of(observed)
     adjusted = inference.adjusted_p_values(means, permuted_means)
     user_ids = patterns.activity.user_ids.gather(patterns.users)
     tables, summaries = [], []
     for column, (measure, k) in enumerate(product(MEASURES, patterns.ks.tolist())):
         own, paper, used = observed[:, column], uniform[:, column], int(pairs[:, column].sum())
-        table = pl.DataFrame(
-            dict(zip(PATTERNS, [user_ids, measure, k, own, paper, permuted[:, column]], strict=True)), PATTERNS
-        )
+        values = user_ids, measure, k, own, paper, permuted[:, column]
+        table = pl.DataFrame(dict(zip(PATTERNS, values, strict=True)), PATTERNS)
         tables.append(table.fill_nan(None).filter(pl.any_horizontal(pl.col(pl.Float64).is_not_null())))
         against_paper = inference.grouped_totals(own, np.nan_to_num(paper), np.isfinite(paper), rng)
         against_permuted = inference.grouped_totals(own, total[:, column], count[:, column], rng)

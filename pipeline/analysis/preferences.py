@@ -27,10 +27,8 @@ def topic_preferences(activity: Activity, min_shares: int) -> pl.DataFrame:
     """One row for each user with more than `min_shares` shares and each topic that they shared."""
     sharers = activity.sharers(min_shares)
     counts = activity.share_counts[sharers]
-    user, topic = np.nonzero(counts)
-    values = counts, counts / counts.sum(axis=1, keepdims=True), interested(counts)
-    columns = activity.user_ids.gather(sharers[user]), activity.topic_ids[topic], *(v[user, topic] for v in values)
-    return pl.DataFrame(dict(zip(PREFERENCES, columns, strict=True)), PREFERENCES)
+    preference = counts / counts.sum(axis=1, keepdims=True)
+    return activity.by_topic(PREFERENCES, sharers, counts, counts, preference, interested(counts))
 
 
 def summarise_interests(activity: Activity, min_shares: int) -> dict[str, Any]:

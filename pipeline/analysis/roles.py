@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
+from cassim.model.data.graph import Adjacency
 from cassim.pipeline.analysis.activity import Activity
-from cassim.pipeline.analysis.exposures import Links
+from cassim.pipeline.analysis.exposures import Links, count_exposures
 
 USER_ROLES = pl.Schema(
     {
@@ -32,13 +33,11 @@ def shrunk_rates(adoptions: np.ndarray, exposures: np.ndarray) -> np.ndarray:
 
 
 def user_roles(
-    activity: Activity, regulars: np.ndarray, links: Links, given: np.ndarray, received: np.ndarray
+    activity: Activity, regulars: np.ndarray, followers: Adjacency, links: Links, too_late: Links
 ) -> pl.DataFrame:
     """One row for each regular and topic with any exposure."""
-    given, received = given[regulars], received[regulars]
+    given, received = (counts[regulars] for counts in count_exposures(activity, followers, too_late))
     won = activity.count_by_topic(links.followee, links.message)[regulars]
     made = activity.count_by_topic(links.follower, links.message)[regulars]
-    user, topic = np.nonzero(given + received)
-    values = shrunk_rates(won, given), shrunk_rates(made, received), given, won, received, made
-    columns = activity.user_ids.gather(regulars[user]), activity.topic_ids[topic], *(v[user, topic] for v in values)
-    return pl.DataFrame(dict(zip(USER_ROLES, columns, strict=True)), USER_ROLES)
+    rates = shrunk_rates(won, given), shrunk_rates(made, received)
+    return activity.by_topic(USER_ROLES, regulars, given + received, *rates, given, won, received, made)

@@ -3,8 +3,18 @@
 Each returns (users, len(ks)) arrays: the mean cosine, NaN without a usable pair, and the pairs used.
 """
 
+from typing import NamedTuple
+
 import numba
 import numpy as np
+
+from cassim.model.data.graph import Adjacency
+
+
+class Measured(NamedTuple):
+    users: np.ndarray
+    favourites: np.ndarray  # from `favourite_topics`
+    ks: np.ndarray
 
 
 @numba.njit(cache=True, nogil=True)
@@ -50,16 +60,10 @@ def add_products(products: np.ndarray, counts: np.ndarray) -> None:
 
 @numba.njit(cache=True, nogil=True)
 def counted_patterns(
-    users: np.ndarray,
-    favourites: np.ndarray,
-    ks: np.ndarray,
-    offsets: np.ndarray,
-    neighbour: np.ndarray,
-    message: np.ndarray,
-    topic: np.ndarray,
-    topics: int,
+    measured: Measured, links: tuple[np.ndarray, ...], topic: np.ndarray, topics: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The vectors count a user's links, which are grouped by neighbour."""
+    (users, favourites, ks), (offsets, neighbour, message) = measured, links
     most = favourites.shape[1]
     means, pairs = np.empty((len(users), len(ks))), np.empty((len(users), len(ks)), np.int32)
     products, counts = np.zeros((most, most)), np.zeros(most + 1)  # the last count takes every other topic
@@ -81,25 +85,18 @@ def counted_patterns(
 
 @numba.njit(cache=True, nogil=True)
 def uniform_patterns(
-    users: np.ndarray,
-    favourites: np.ndarray,
-    ks: np.ndarray,
-    offsets: np.ndarray,
-    neighbour: np.ndarray,
-    usable: np.ndarray,
-    adoptions: np.ndarray,
-    user_is_followee: bool,
-    rng: np.random.Generator,
+    measured: Measured, edges: Adjacency, end: int, adoptions: np.ndarray, is_followee: bool, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The paper's null: each usable edge's count is uniform from 0 to the followee's adoptions on the topic."""
+    """The paper's null: each edge from before `end` counts uniformly from 0 to the followee's adoptions on a topic."""
+    (users, favourites, ks), (offsets, neighbour, known_at) = measured, edges
     most = favourites.shape[1]
     means, pairs = np.empty((len(users), len(ks))), np.empty((len(users), len(ks)), np.int32)
     products, counts = np.zeros((most, most)), np.zeros(most)
     for row, user in enumerate(users):
         products[:] = 0
         for edge in range(offsets[user], offsets[user + 1]):
-            if usable[edge]:
-                followee = user if user_is_followee else neighbour[edge]
+            if known_at[edge] < end:
+                followee = user if is_followee else neighbour[edge]
                 for rank in range(most):
                     topic = favourites[row, rank]
                     limit = adoptions[followee, topic] if topic >= 0 else 0

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from cassim.model.errors import CassimError
-from cassim.pipeline.analysis.activity import Activity, collect_followers, index_activity
-from cassim.pipeline.analysis.exposures import count_exposures, find_links
-from cassim.pipeline.analysis.patterns import PATTERNS, Patterns, TopicShuffler, measure_patterns
+from cassim.pipeline.analysis.activity import Activity, adjacency, collect_followers, index_activity
+from cassim.pipeline.analysis.exposures import find_links
+from cassim.pipeline.analysis.patterns import PATTERNS, Patterns, measure_patterns
 from cassim.pipeline.analysis.preferences import (
     PREFERENCES,
     compare_preferences,
@@ -55,18 +55,18 @@ def analyse(
         return skipped(settings)
     regulars = activity.regulars(min_shares)
     followers = collect_followers(edges, activity, regulars)
-    links, too_late = find_links(activity, followers)
-    roles = user_roles(activity, regulars, links, *count_exposures(activity, followers, too_late))
+    links, too_late = find_links(activity, adjacency(followers))
+    roles = user_roles(activity, regulars, adjacency(followers), links, too_late)
 
     def measure(messages: np.ndarray) -> tuple[Activity, pl.DataFrame, dict[str, Any]]:
         part, own_links = activity.of(messages), links.where(messages[links.message])
         patterns = Patterns(part, own_links, part.sharers(min_shares), sorted(set(top_topics)))
-        shuffler = TopicShuffler(part)
-        table, measures = measure_patterns(patterns, shuffler, followers, permutations, np.random.default_rng(seed))
+        movable = patterns.shuffler.movable()
+        table, measures = measure_patterns(patterns, followers, permutations, np.random.default_rng(seed))
         summary = {
-            **verdict(measures, shuffler.movable(), permutations),
+            **verdict(measures, movable, permutations),
             "messages": int(messages.sum()),
-            "movable_messages": shuffler.movable(),
+            "movable_messages": movable,
             "shares": int(part.is_share.sum()),
             "users": len(patterns.users),
             "links": len(own_links.message),
@@ -80,13 +80,8 @@ def analyse(
     _, patterns, whole = measure(np.ones_like(early))
     (first, _, before), (second, _, after) = measure(early), measure(~early)
     periods = {"split_at": split.isoformat(), "first": before, "second": after}
-    summary = {
-        **whole,
-        "note": None,
-        "settings": settings,
-        "edges": int(followers.nnz),
-        "periods": periods | compare_preferences(first, second, min_shares),
-    }
+    periods |= compare_preferences(first, second, min_shares)
+    summary = whole | {"note": None, "settings": settings, "edges": int(followers.nnz), "periods": periods}
     return Analysis(topic_preferences(activity, min_shares), patterns, roles, summary)
 
 

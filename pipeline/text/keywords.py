@@ -1,4 +1,4 @@
-"""The words of texts in any script, and the words that set each topic apart."""
+"""The words of texts in any script, the words that set each topic apart, and how coherent those are."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -13,6 +13,7 @@ MAX_WORDS = 110  # C_V's window, and more than the encoder reads
 MAX_CHARACTERS = 50 * MAX_WORDS
 FIRST_IDEOGRAPH = "\u3400"
 LIFT = 2
+EPSILON = 1e-12  # gensim's, so that coherences compare with published ones
 
 
 class Corpus(NamedTuple):
@@ -23,9 +24,8 @@ class Corpus(NamedTuple):
 def words(text: str) -> list[str]:
     """Lower-case words by ICU's rules and dictionaries, without numbers, symbols and lone letters."""
     pieces = WordBreaker(unicodedata.normalize("NFC", text[:MAX_CHARACTERS].lower()), "und")
-    return [piece for piece in pieces if (len(piece) > 1 or piece >= FIRST_IDEOGRAPH) and any(map(str.isalpha, piece))][
-        :MAX_WORDS
-    ]
+    long_enough = (piece for piece in pieces if len(piece) > 1 or piece >= FIRST_IDEOGRAPH)
+    return [piece for piece in long_enough if any(map(str.isalpha, piece))][:MAX_WORDS]
 
 
 def count_words(texts: Iterable[str]) -> Corpus:
@@ -56,3 +56,21 @@ def top_words(corpus: Corpus, labels: np.ndarray) -> list[np.ndarray]:
         used = np.flatnonzero(inside)
         best.append(used[np.lexsort((-(inside * rarity)[used], ~typical[used]))[:KEYWORDS]])
     return best
+
+
+class Coherence(NamedTuple):
+    npmi: float | None
+    c_v: float | None
+
+
+def coherence(corpus: Corpus, keywords: np.ndarray) -> Coherence:
+    """How much these words occur together, with each text as one window. Fewer than two have neither measure."""
+    if len(keywords) < 2:
+        return Coherence(None, None)
+    occurs = corpus.counts[:, keywords].sign()
+    together = (occurs.T @ occurs).toarray() / occurs.shape[0]
+    alone = together.diagonal()
+    npmi = np.log((together + EPSILON) / np.outer(alone, alone)) / -np.log(together + EPSILON)
+    whole = npmi.sum(axis=0)
+    cosines = npmi @ whole / np.maximum(np.linalg.norm(npmi, axis=1) * np.linalg.norm(whole), EPSILON)
+    return Coherence(float(npmi[np.triu_indices(len(keywords), 1)].mean()), float(cosines.mean()))

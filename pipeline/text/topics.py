@@ -11,9 +11,8 @@ from cassim.model.progress import log
 from cassim.pipeline.storage.versions import Version
 from cassim.pipeline.tables import conform
 from cassim.pipeline.text.assign import ASSIGNED, assign_topics, blocks, directions, inherit_ids
-from cassim.pipeline.text.coherence import coherence
 from cassim.pipeline.text.embed import encoder_identity
-from cassim.pipeline.text.keywords import Corpus, count_words, top_words
+from cassim.pipeline.text.keywords import Corpus, coherence, count_words, top_words
 from cassim.pipeline.text.layout import SAMPLE, layouts, sample_distinct
 
 MESSAGE_TOPICS = pl.Schema({**ASSIGNED, "x": pl.Float32(), "y": pl.Float32()})
@@ -119,10 +118,8 @@ def cluster(points: np.ndarray, count: int, seed: int, restarts: int = 10) -> np
 
 def most_coherent(candidates: list[np.ndarray], corpus: Corpus) -> np.ndarray:
     """The labelling whose topics have the highest mean C_V."""
-    return max(
-        candidates,
-        key=lambda labels: float(np.mean([coherence(corpus, best).c_v or 0.0 for best in top_words(corpus, labels)])),
-    )
+    coherences = [[coherence(corpus, best).c_v or 0.0 for best in top_words(corpus, labels)] for labels in candidates]
+    return candidates[np.argmax([np.mean(by_topic) for by_topic in coherences])]
 
 
 def most_central(units: np.ndarray) -> np.ndarray:

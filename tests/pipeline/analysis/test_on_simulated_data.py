@@ -7,10 +7,11 @@ import pytest
 from plain_analysis import inputs, plain_patterns
 from polars.testing import assert_frame_equal
 
+from cassim.model.data.graph import Adjacency
 from cassim.pipeline.analysis import analyse
 from cassim.pipeline.analysis.activity import index_activity
 from cassim.pipeline.analysis.patterns import TopicShuffler
-from cassim.pipeline.analysis.similarity import uniform_patterns
+from cassim.pipeline.analysis.similarity import Measured, uniform_patterns
 from cassim.pipeline.simulate.simulator import simulate
 
 
@@ -65,9 +66,9 @@ def test_topics_move_only_within_ten_consecutive_messages_of_an_author():
 def test_the_papers_null_is_uniform_up_to_the_followees_count():
     # Over many followees, the cosine of two vectors uniform on 0..1 and 0..2 tends to E[a]E[b] / sqrt(E[aa]E[bb]).
     followees = 50_000
-    edges = np.array([0, followees]), np.ones(followees, np.int32), np.ones(followees, bool)
-    chosen = np.array([0]), np.array([[0, 1]], np.int32), np.array([2])
-    means, _ = uniform_patterns(*chosen, *edges, np.array([[9, 9], [1, 2]], np.int32), False, np.random.default_rng(0))
+    edges = Adjacency(np.array([0, followees]), np.ones(followees, np.int32), np.zeros(followees, np.int64))
+    user = Measured(np.array([0]), np.array([[0, 1]], np.int32), np.array([2]))
+    means, _ = uniform_patterns(user, edges, 1, np.array([[9, 9], [1, 2]], np.int32), False, np.random.default_rng(0))
     assert means.item() == pytest.approx(0.5 * 1 / (0.5 * 5 / 3) ** 0.5, abs=0.01)
 
 

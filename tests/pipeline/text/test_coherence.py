@@ -3,8 +3,7 @@ import pytest
 from gensim.corpora import Dictionary
 from gensim.models import CoherenceModel
 
-from cassim.pipeline.text.coherence import coherence
-from cassim.pipeline.text.keywords import MAX_WORDS, count_words, words
+from cassim.pipeline.text.keywords import MAX_WORDS, coherence, count_words, words
 
 
 def test_npmi_by_hand():
