@@ -67,7 +67,7 @@ def push_to_followers(context: Context, case: int, tally: Tally, user: int, sour
     followers = context.graph.followers
     start, stop = known_edges(followers.ptr, followers.known_at, user, context.visibility.edges_until[case])
     scanned = followers.user[max(start, stop - FOLLOWERS_SCANNED) : stop]
-    add(tally, scanned, source, weight / (1 + stop - start) ** 0.25)
+    add(tally, scanned, source, weight / (1 + stop - start) ** 0.25)  # a hub's follower is less surely reached
 
 
 @njit(cache=True, nogil=True)
@@ -75,7 +75,7 @@ def push_to_adopters(context: Context, case: int, tally: Tally, messages: Array,
     cascades = context.history.cascades
     until, now = context.visibility.history_until[case], context.visibility.now[case]
     for i in range(len(messages)):
-        weights[i] *= 0.05 + fade(now - cascades.posted_at[messages[i]], 4.0 * context.horizon)
+        weights[i] *= 0.05 + fade(now - cascades.posted_at[messages[i]], 4.0 * context.horizon)  # old ones still count
     for i in strongest(weights, MESSAGES_SCANNED):
         message = messages[i]
         start = cascades.ptr[message]
@@ -134,7 +134,7 @@ def fill_up(context: Context, case: int, tally: Tally, wanted: int) -> None:
                 start, stop = known_edges(edges.ptr, edges.known_at, user, until)
                 known |= stop > start
             if known:
-                add(tally, one, Source.ACTIVITY, 1e-3)
+                add(tally, one, Source.ACTIVITY, 1e-3)  # far below one who was active
 
 
 @njit(cache=True, nogil=True)
@@ -162,7 +162,7 @@ def choose(
         alike[i] = likeness[message, Likeness.COSINE] ** 2 * (1 + likeness[message, Likeness.SAME_AUTHOR])
     push_to_adopters(context, case, tally, messages, alike, Source.LIKE_ADOPTERS)
     texts, cosines = like_texts(context, case, MESSAGES_SCANNED // 2)
-    push_to_adopters(context, case, tally, texts, cosines**4, Source.LIKE_TEXTS)
+    push_to_adopters(context, case, tally, texts, cosines**4, Source.LIKE_TEXTS)  # only the closest count
     push_to_active(context, case, tally)
     fill_up(context, case, tally, first + budget)
 

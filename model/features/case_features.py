@@ -16,7 +16,7 @@ from cassim.model.features.scan import Context, scan
 
 CURVE = (0, 1, 4, 8, 16, 24, 32, 40, 48, 56, 60)  # the moments at which early growth is read, in 64ths of the age
 DAY = 24 * HOUR
-PRECEDENTS = 64
+PRECEDENTS = 64  # by text; four times as many are chosen in each other way
 
 
 class Precedent(Column):
@@ -74,7 +74,7 @@ def timing_features(cases: Cases, horizon: int) -> Features:
     progress = early.delay / age[case]  # when each adopter came, as a share of the age
     size_at = {moment: early.sizes_at(np.arange(cases.n), age * (moment / 64)) for moment in CURVE}
     clock = 2 * np.pi * (cases.cutoff % DAY) / DAY
-    hour_matters = horizon < 31 * DAY
+    hour_matters = horizon < 31 * DAY  # over months, the time of day is noise
     relayed = early.parent > 0  # shared from someone other than the author
     children = np.bincount(first[case[relayed]] + early.parent[relayed], minlength=len(case))
     return Features.of(
@@ -124,7 +124,7 @@ def describe_case(context: Context, case: int, likeness: Array) -> Array:
         precedents(context, case, messages, by_founders),
         precedents(context, case, messages, by_overlap),
         precedents(context, case, messages, by_author),
-        precedents(context, case, texts, cosines**4),
+        precedents(context, case, texts, cosines**4),  # so that only the closest count
         precedents(context, case, latest, np.ones(len(latest))),
         describe_adopters(context, case),
         describe_crowd(context, case),
@@ -163,7 +163,7 @@ def precedents(context: Context, case: int, messages: Array, weights: Array) -> 
         if known_age >= soon:
             soon_weight += comparable
             soon_growth += comparable * np.log2((stop_at(cascades.delay, start, stop, soon) - start) / at_age)
-        if known_age >= 0.7 * context.horizon:
+        if known_age >= 0.7 * context.horizon:  # nearly finished
             recent = at_age - (stop_at(cascades.delay, start, stop, age // 2) - start)
             weight += comparable
             growth += comparable * np.log2(known_size / at_age)

@@ -68,9 +68,8 @@ def cut_frontiers(world: World, cases: Cases, budget: int, describe: bool = Fals
     rows = np.concatenate([rows for rows, _ in chunks])
     parts = [part for _, parts in chunks for part in parts]
     user, delay, degree, followee, evidence = end_to_end(parts)
-    frontiers = Frontiers(
-        to_ptr(np.array([len(part[0]) for part in parts])), user, delay, to_ptr(degree), followee, evidence
-    )
+    ptr = to_ptr(np.array([len(nodes) for nodes, *_ in parts]))
+    frontiers = Frontiers(ptr, user, delay, to_ptr(degree), followee, evidence)
     return frontiers.take(np.argsort(rows)) if len(world.graphs) > 1 else frontiers
 
 

@@ -57,7 +57,7 @@ def relate(context: Context, case: int, likeness: Array) -> Array:
         count = 0
         for i in range(start, stop):
             count += user_message[i] != own
-        weight = 1 / np.sqrt(1 + count / 8)
+        weight = 1 / np.sqrt(1 + count / 8)  # one who shares everything says little
         for i in range(start, stop):
             message = user_message[i]
             if message != own:

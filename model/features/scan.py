@@ -12,7 +12,7 @@ from cassim.model.data.ragged import Array, blocks
 from cassim.model.data.world import Visibility, World
 from cassim.model.parallel import Result, in_parallel
 
-CHUNK = 128
+CHUNK = 128  # cases that one thread takes at a time
 
 
 class Context(NamedTuple):
@@ -32,4 +32,5 @@ def scan(world: World, cases: Cases, kernel: Callable[[Context, Array], Result])
         context = Context(world.history, graph, cases, visibility, world.task.horizon)
         rows = np.flatnonzero(readers)
         jobs += [(context, rows[block]) for block in blocks(len(rows), CHUNK)]
-    return in_parallel(lambda job: (job[1], kernel(*job)), jobs)
+    results = in_parallel(lambda job: kernel(*job), jobs)
+    return [(rows, result) for (_, rows), result in zip(jobs, results, strict=True)]

@@ -14,9 +14,10 @@ from cassim.model.features.columns import Column
 from cassim.model.features.related import Likeness, fade, text_likeness
 from cassim.model.features.scan import Context
 
-FOLLOWEES_SCANNED = 5000
+FOLLOWEES_SCANNED = 5000  # each user's latest
+FLOOR = 0.1  # added to a faded weight, so that old evidence still counts
 PAIRED = 63  # the first early adopters, whose ties to each candidate are counted one by one, in the bits of an int64
-NEARBY = 3
+NEARBY = 3  # places in a cascade
 
 
 class User(Column):
@@ -186,7 +187,7 @@ def describe_pairs(context: Context, case: int, candidates: Array, members: Arra
         for i in range(start, stop):
             if user_message[i] != own:
                 members[user_message[i]] |= 1 << paired
-                totals[paired] += 0.1 + fade(now - user_time[i], scale)
+                totals[paired] += FLOOR + fade(now - user_time[i], scale)
                 marked.append(user_message[i])
         freshness[paired] = fade(age - early.delay[adoption], 1.0 + age)
         paired += totals[paired] > 0
@@ -198,7 +199,7 @@ def describe_pairs(context: Context, case: int, candidates: Array, members: Arra
         total = 0.0
         for i in range(start, stop):
             if user_message[i] != own:
-                weight, bits = 0.1 + fade(now - user_time[i], scale), members[user_message[i]]
+                weight, bits = FLOOR + fade(now - user_time[i], scale), members[user_message[i]]
                 total += weight
                 while bits:
                     together[lowest_bit(bits)] += weight
@@ -257,7 +258,7 @@ def describe_users(
     age = context.cases.age[case]
     for i in adoptions:
         if early.user[i] < len(freshness):
-            freshness[early.user[i]] = 0.1 + fade(age - early.delay[i], 1.0 + age)
+            freshness[early.user[i]] = FLOOR + fade(age - early.delay[i], 1.0 + age)
     features = np.zeros((len(candidates), USER_FEATURES), np.float32)
     describe_adoptions(context, case, candidates, likeness, freshness, features)
     describe_pairs(context, case, candidates, members, features)

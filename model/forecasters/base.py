@@ -145,7 +145,7 @@ class Forecaster(ABC):
     ) -> tuple[Array, Ranking, Array]:
         """Scale an estimate for the task's age by how much growth usually remains at each case's age and size."""
         usual, remaining = self.base_rates.usual_growth(world.task), self.base_rates.remaining_growth(cases)
-        scale = (remaining + 1e-3) / (usual + 1e-3)
+        scale = (remaining + 1e-3) / (usual + 1e-3)  # 1 where neither has any growth left
         growth = np.where(scale > 1, growth + remaining - usual, growth * scale)
         quantiles = growth[:, None] + np.sqrt(scale)[:, None] * self.state["residuals"]
         probability = 1 - (1 - adopters.probability) ** np.minimum(scale, 1)[adopters.case]

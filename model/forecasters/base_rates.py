@@ -11,7 +11,7 @@ from cassim.model.data.world import Task, World
 
 AGES = np.concatenate([[0], np.geomspace(1e-5, 1, 51)])  # as shares of the horizon
 SIZES = (1, 2, 3, 5, 10, 20, 50)  # where classes of observed size begin; all scored sizes make one class
-CURVE_MESSAGES = 20_000
+CURVE_MESSAGES = 20_000  # the latest of each class
 FEWEST_IN_CLASS = 10  # a class with fewer messages at some age takes the growth of the next smaller one
 ACTIVE_USERS = 20_000
 

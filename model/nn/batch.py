@@ -80,4 +80,5 @@ def build_batch(world: World, cases: Cases, frontiers: Frontiers, options: Simul
 
 @cache
 def random_profiles() -> Array:
+    """Users beyond the table's end reuse its rows."""
     return np.random.default_rng(0).normal(0, 0.3, (100_003, 3 * PROFILE_WIDTH)).astype(np.float16)

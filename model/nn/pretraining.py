@@ -13,6 +13,7 @@ from numba import njit
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from cassim.model.data.arrays import Arrays
 from cassim.model.data.cascades import FOREVER, Cascades
 from cassim.model.data.graph import Graph, known_edges
 from cassim.model.data.profiles import PROFILE_WIDTH, Profiles, build_profiles
@@ -24,8 +25,8 @@ from cassim.model.progress import Progress
 
 NEGATIVES = 4  # per adoption; the first is an exposed user where one is found
 ACTIVE_FOLLOWEES = 16  # at most, per sample
-BATCH, EPOCHS, MIN_STEPS = 4096, 2, 120
-ROW_RATE, ROW_DECAY = 0.1, 0.02
+BATCH, EPOCHS, MIN_STEPS = 4096, 2, 120  # for each snapshot
+ROW_RATE, ROW_DECAY = 0.1, 0.02  # the profiles' learning rate and L2 penalty
 
 
 class Snapshot(NamedTuple):
@@ -62,8 +63,8 @@ def pretrain(
     users: int,
     chained: bool,
     seed: int,
-    earlier: tuple[Profiles, dict[str, Array]] | None = None,
-) -> tuple[Profiles, dict[str, Array]]:
+    earlier: tuple[Profiles, Arrays] | None = None,
+) -> tuple[Profiles, Arrays]:
     """The profiles, and the shared weights from which a later snapshot can go on.
 
     Chained snapshots each start from the one before, the first from `earlier`. Folds must not see each other, so they
@@ -111,9 +112,8 @@ def fit_rows(network: AdoptionModel, vectors: Array, samples: Samples, text: Arr
     for _ in range(max(MIN_STEPS, EPOCHS * len(samples.user) // size)):
         rows = random.integers(len(samples.user), size=size)
         ptr, edges = take_rows(samples.ptr, rows)
-        touched, slot = np.unique(
-            np.concatenate([samples.user[rows], samples.active_followee[edges]]), return_inverse=True
-        )
+        users = np.concatenate([samples.user[rows], samples.active_followee[edges]])
+        touched, slot = np.unique(users, return_inverse=True)
         index = torch.from_numpy(touched).long()
         local = table.index_select(0, index).requires_grad_()
         gathered = local.index_select(0, torch.from_numpy(slot))
@@ -157,9 +157,8 @@ def draw_samples(
             for draw in range(NEGATIVES + 1):
                 user = adopter[i] if draw == 0 else population[np.random.randint(len(population))]
                 if draw == 1:
-                    start, stop = known_edges(
-                        followers.ptr, followers.known_at, adopter[np.random.randint(first, i)], posted_at - 1
-                    )
+                    earlier = adopter[np.random.randint(first, i)]
+                    start, stop = known_edges(followers.ptr, followers.known_at, earlier, posted_at - 1)
                     if stop > start:
                         exposed = followers.user[np.random.randint(start, stop)]
                         user = exposed if row[exposed] >= 0 else user

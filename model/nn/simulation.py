@@ -48,7 +48,8 @@ class CasSimNetwork(nn.Module):
             r = h = (r + h) / 2
         state = self.simulation(self.susceptibility(r), self.influence(h), p, self.self_activation(p), batch)
         simulated = sum_by_case(state * (1 - batch.early), batch.case, len(batch.observed))
-        factor = torch.exp(self.outside[0] + self.outside[1] * batch.observed.log())
+        a, b = self.outside
+        factor = torch.exp(a + b * batch.observed.log())
         return state, batch.observed + factor * simulated
 
 

@@ -47,8 +47,9 @@ def example_cascades(
     places = np.unique((np.arange(EXAMPLES) + 0.5) * len(ranked) // EXAMPLES).astype(int)
     index = splits.select("message_id").with_row_index("message")
     chosen = ranked[places].join(index, on="message_id", maintain_order="left")
-    ages, windows = growth_ages(plan), [plan.microseconds.observe, plan.microseconds.horizon]
-    seen, later = ages <= windows[0], ages >= windows[0]
+    observe, horizon = windows = plan.microseconds.observe, plan.microseconds.horizon
+    ages = growth_ages(plan)
+    seen, later = ages <= observe, ages >= observe
     histories = sizes_by_age(cascades, chosen["message"], ages)
 
     canvas, grid = panels(4.6, 3, 2)
@@ -58,7 +59,7 @@ def example_cascades(
         axes.plot(ages[later], sizes[later], color=INK, linewidth=1, linestyle="--", label="what followed")
         low, high = ([row["observed"], row[end]] for end in ("size_low", "size_high"))
         axes.fill_between(windows, low, high, color=BLUE, alpha=0.15, linewidth=0, label="80% interval")
-        axes.plot(windows[1], row["size"], "o", color=BLUE, label="forecast")
+        axes.plot(horizon, row["size"], "o", color=BLUE, label="forecast")
         axes.set_title(f"message {shorten(row['message_id'], 22)}", fontsize=8.5)
         axes.set_ylim(bottom=0)
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))

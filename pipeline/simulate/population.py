@@ -45,7 +45,7 @@ def draw_population(
     taste, standing = rng.standard_normal((2, users, topics), np.float32)
     traits = [
         draw_trait(1.8 * topic_effect, taste, drift, rng),
-        draw_trait(0.7 * topic_effect, 0.6 * taste + 0.8 * standing, drift, rng),
+        draw_trait(0.7 * topic_effect, 0.6 * taste + 0.8 * standing, drift, rng),  # correlated with taste by 0.6
     ]
     return Population(offsets, followers, joined, topic_weights(1.8 * taste) / topics, *traits)
 
@@ -91,7 +91,7 @@ def draw_trait(strength: float, scores: np.ndarray, drift: float, rng: np.random
     """Each user's own level times their topic weights; `drift` of it gives way to a fresh draw by the end."""
 
     def draw(scores: np.ndarray) -> np.ndarray:
-        level = rng.lognormal(-0.18, 0.6, (len(scores), 1)).clip(max=4).astype(np.float32)
+        level = rng.lognormal(-0.18, 0.6, (len(scores), 1)).clip(max=4).astype(np.float32)  # about 1 on average
         return level * topic_weights(strength * scores)
 
     first = draw(scores)

@@ -30,7 +30,7 @@ def draw_messages(
     """Authors post in proportion to their following, once they have joined, on the topics that interest them."""
     posted = np.sort(rng.integers(period, size=count))
     by_arrival = np.argsort(people.joined, kind="stable")
-    activity = np.cumsum(np.diff(people.offsets)[by_arrival] ** 1.25 + 0.01)
+    activity = np.cumsum(np.diff(people.offsets)[by_arrival] ** 1.25 + 0.01)  # even the unfollowed post
     present = np.searchsorted(people.joined[by_arrival], posted)
     author = by_arrival[np.searchsorted(activity, rng.random(count) * activity[present - 1])]
     topic = (people.interests[author].cumsum(axis=1)[:, :-1] < rng.random((count, 1))).sum(axis=1)

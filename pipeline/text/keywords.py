@@ -11,7 +11,7 @@ from scipy import sparse
 KEYWORDS = 10
 MAX_WORDS = 110  # C_V's window, and more than the encoder reads
 MAX_CHARACTERS = 50 * MAX_WORDS
-FIRST_IDEOGRAPH = "\u3400"
+FIRST_IDEOGRAPH = "\u3400"  # from here up, one character can be a word
 LIFT = 2
 EPSILON = 1e-12  # gensim's, so that coherences compare with published ones
 

@@ -14,7 +14,7 @@ from cassim.pipeline.storage.versions import Version
 from cassim.pipeline.text.embed import OWN_RECIPE, embed_by_recipe, encoder_identity
 from cassim.pipeline.text.recipe import PLAIN_MEAN, Recipe, read_recipe
 
-WIDTH = 64
+WIDTH = 64  # the most axes that are kept
 FIT_TEXTS = 50_000
 
 

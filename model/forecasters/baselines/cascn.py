@@ -15,7 +15,7 @@ from cassim.model.data.world import World
 from cassim.model.forecasters.baselines.local_graph import TIME_BINS, early_graph
 from cassim.model.forecasters.baselines.size_model import SizeModel, SizeNetwork
 
-ADOPTERS, TELEPORT = 100, 0.05
+ADOPTERS, TELEPORT = 100, 0.05  # the latter is the probability that the walk jumps anywhere
 
 
 def directed_laplacian(leads_to: Array) -> Array:

@@ -21,8 +21,8 @@ from cassim.model.forecasters.baselines.size_model import SizeModel, SizeNetwork
 from cassim.model.forecasters.regressors import fit_scaler, standardise
 from cassim.model.nn.blocks import mlp
 
-ADOPTERS, WAVELET, VECTOR, FLOWS = 100, 40, 40, 9
-POINTS = np.linspace(0, 100, WAVELET // 4, dtype=np.float32)
+ADOPTERS, WAVELET, VECTOR, FLOWS = 100, 40, 40, 9  # the middle two are the widths of a node's two descriptions
+POINTS = np.linspace(0, 100, WAVELET // 4, dtype=np.float32)  # at which characteristic functions are read
 
 
 def wavelets(weights: Array) -> Array:

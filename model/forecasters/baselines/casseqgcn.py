@@ -18,7 +18,7 @@ from cassim.model.forecasters.baselines.local_graph import early_graph
 from cassim.model.forecasters.baselines.neural import softmax_over
 from cassim.model.forecasters.baselines.size_model import SizeModel, SizeNetwork
 
-ADOPTERS, ROUNDS = 100, 3
+ADOPTERS, ROUNDS = 100, 3  # the rounds are those of the routing
 
 
 def route(nodes: Tensor, present: Tensor) -> Tensor:

@@ -8,7 +8,8 @@ from cassim.model.data.ragged import Array, row_of
 from cassim.model.forecasters.baselines.global_graph import undirected
 from cassim.model.forecasters.regressors import fit_scaler, standardise
 
-CENTRALITIES, ROUNDS, WEDGES = 6, 30, 32
+CENTRALITIES = 6
+ROUNDS, WEDGES = 30, 32  # power iterations, and pairs of neighbours sampled per user
 
 
 def centralities(follows: csr_array) -> Array:
@@ -35,7 +36,7 @@ def pagerank(follows: csr_array) -> Array:
     users = follows.shape[0]
     walk, rank = (diags_array(1 / np.maximum(follows.sum(1), 1)) @ follows).T, np.full(users, 1 / users)
     for _ in range(ROUNDS):
-        rank = 0.85 * (walk @ rank)
+        rank = 0.85 * (walk @ rank)  # the usual damping
         rank += (1 - rank.sum()) / users
     return rank
 

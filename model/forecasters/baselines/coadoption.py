@@ -60,7 +60,7 @@ class CoAdoption(Forecaster):
 
     def estimate(self, world: World, cases: Cases) -> Estimate:
         parts = []
-        for rows in blocks(cases.n, 32):
+        for rows in blocks(cases.n, 32):  # a few at a time, to bound memory
             case, user, share = self.scores(world, cases.take(rows))
             parts.append((rows[case], user, share))
         return from_shares(self.base_rates.usual_growth(world.task), cases, parts)

@@ -71,7 +71,8 @@ class CoupledLayer(nn.Module):
         pressure = sum_followees(state, edges, SLOW * score(self.beta(z)))
         attention = softmax(score(self.a(z)), edges.follower.long(), num_nodes=len(z))
         heard = sum_followees(self.gate(state) * z, edges, attention)
-        return elu(self.mu[0] * state + self.mu[1] * (pressure + own)), elu(self.zeta[0] * z + self.zeta[1] * heard)
+        (mu1, mu2), (zeta1, zeta2) = self.mu, self.zeta
+        return elu(mu1 * state + mu2 * (pressure + own)), elu(zeta1 * z + zeta2 * heard)
 
 
 class Coupled(nn.Module):

@@ -17,13 +17,13 @@ from cassim.model.forecasters.baselines.local_graph import case_of, early_graph
 from cassim.model.forecasters.baselines.neural import BiGRU
 from cassim.model.forecasters.baselines.size_model import SizeModel, SizeNetwork
 
-ADOPTERS, WALKS, STEPS, GROUP, VECTOR = 200, 200, 10, 20, 50
+ADOPTERS, WALKS, STEPS, GROUP, VECTOR = 200, 200, 10, 20, 50  # a group of walks shares one weight
 L1 = 5e-5
 
 
 def random_walks(leads_to: Array, draws: Array) -> Array:
     """Walks along leads_to[u, v], which favour nodes with many ways on, and end in -1s at one with none."""
-    weight = leads_to.sum(1) + 0.01
+    weight = leads_to.sum(1) + 0.01  # so that a leaf can be reached
     cumulative = np.vstack([leads_to * weight, weight]).cumsum(1)  # the last row picks the start
     walks = np.full(draws.shape, -1)
     going, at = np.arange(len(draws)), np.full(len(draws), len(weight))

@@ -19,7 +19,7 @@ from cassim.model.forecasters.baselines.next_adopter import AdopterNetwork, Next
 from cassim.model.forecasters.baselines.vocabulary import UserTable, usable_messages
 from cassim.model.nn.aggregate import sum_rows
 
-SNAPSHOTS, NEIGHBOURS, HEADS, POSITION = 8, 10, 8, 8
+SNAPSHOTS, NEIGHBOURS, HEADS, POSITION = 8, 10, 8, 8  # the last is the least width of a step's position
 
 
 def mean_over_neighbours(first: Array, second: Array, rows: int) -> csr_array:

@@ -105,11 +105,12 @@ class FeatureBased(Forecaster):
         if validation:
             penalties = PENALTIES if self.options.l2 is None else [self.options.l2]
             held_out, grid = structure_features(world, validation.cases), list(product(penalties, USER_SCALES))
-            guesses = [fit(*choice).predict(self.design(validation.cases, held_out, choice[1])) for choice in grid]
+            guesses = [fit(l2, scale).predict(self.design(validation.cases, held_out, scale)) for l2, scale in grid]
             self.state["choice"] = np.array(grid[closest(guesses, validation)])
         ridge = fit(*self.state["choice"])
         self.keep("ridge", {"weights": ridge.coef_, "intercept": np.array([ridge.intercept_])})
 
     def estimate(self, world: World, cases: Cases) -> Estimate:
-        design = self.design(cases, structure_features(world, cases), self.state["choice"][1])
+        _, user_scale = self.state["choice"]
+        design = self.design(cases, structure_features(world, cases), user_scale)
         return Estimate(design @ self.state["ridge/weights"] + self.state["ridge/intercept"])

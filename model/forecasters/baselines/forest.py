@@ -19,12 +19,11 @@ from cassim.model.data.cascades import Cases, Examples
 from cassim.model.data.ragged import Array
 from cassim.model.data.world import World
 from cassim.model.forecasters.base import Estimate
-from cassim.model.forecasters.baselines.neural import last_step
 from cassim.model.forecasters.baselines.next_adopter import AdopterNetwork, NextAdopter, RankingBatch, SequenceBatch
 from cassim.model.forecasters.baselines.vocabulary import UserTable
 from cassim.model.nn.blocks import mlp
 
-STEPS, POSITION, ROLLOUTS = 32, 8, 2
+STEPS, POSITION, ROLLOUTS = 32, 8, 2  # POSITION is the width of a step's position vector
 
 
 class Episode(NamedTuple):
@@ -61,7 +60,7 @@ class Policy(AdopterNetwork):
     def roll_out(self, inputs: tuple[Tensor, ...], early: Tensor, observed: Tensor) -> tuple[Tensor, Tensor]:
         """The probability of stopping after each number of steps, [ROLLOUTS, cases, steps + 1], and the log
         probability of each rollout's users, each weighted by that of getting so far, [ROLLOUTS, cases]."""
-        state = last_step(self(*inputs), inputs[1])
+        state = self.last_state(*inputs)
         log_probs = self.log_probs(state, early)
         # Outside training all cases meet the same noise, so that a forecast does not depend on its batch.
         generator = None if self.training else torch.Generator().manual_seed(self.seed)

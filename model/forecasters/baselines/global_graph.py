@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import orthogonal_procrustes
 from scipy.sparse import csr_array
 
+from cassim.model.data.arrays import Arrays
 from cassim.model.data.cascades import FOREVER, Cases
 from cassim.model.data.graph import Graph
 from cassim.model.data.profiles import Profiles, build_profiles
@@ -21,7 +22,7 @@ from cassim.model.forecasters.baselines.vocabulary import rows_in
 
 MAX_EDGES = 50_000_000
 EMBEDDED_USERS = 50_000  # the best connected
-DATES = 6
+DATES = 6  # quantiles of the training cases' times
 
 
 def edges_by(graph: Graph, until: int) -> tuple[Array, Array]:
@@ -55,7 +56,7 @@ def factorise(follows: csr_array, width: int, seed: int) -> Array:
     vectors, proximity = np.zeros((follows.shape[0], width), np.float32), undirected(follows)
     if proximity.nnz:
         step = 1 / np.repeat(np.diff(proximity.indptr), np.diff(proximity.indptr))
-        noise = np.bincount(proximity.indices, step) ** 0.75
+        noise = np.bincount(proximity.indices, step) ** 0.75  # as in negative sampling
         proximity.data = np.log1p(step * noise.sum() / noise[proximity.indices]).astype(np.float32)
         left, values, _ = randomized_svd(proximity, min(width, len(vectors)), n_iter=4, random_state=seed)
         vectors[:, : len(values)] = left * np.sqrt(values)
@@ -65,36 +66,32 @@ def factorise(follows: csr_array, width: int, seed: int) -> Array:
 
 
 def embed_graphs(
-    world: World,
-    cases: Cases,
-    kept: dict[str, Array],
-    width: int,
-    seed: int,
-    describe: Callable[[csr_array], Array] | None = None,
-) -> dict[str, Array]:
+    world: World, cases: Cases, kept: Arrays, width: int, seed: int, describe: Callable[..., Array] | None = None
+) -> Arrays:
     """Snapshots for these training cases and for later ones, after the `kept` ones of an earlier fit.
 
-    `describe` adds columns that are not rotated.
+    `describe` gives further columns from who follows whom, which are not rotated.
     """
     dates = np.array([world.task.end])
-    snapshots = []  # graph, date, users, vectors
+    snapshots = {}  # by graph and date: users and their vectors
     if kept:
         old = Profiles(kept["key"], kept["vectors"], kept["ends"])
         for i, (index, date) in enumerate(zip(kept["graph"], old.ends, strict=True)):
-            snapshots.append((index, date, old.user[old.snapshot == i], old.vectors[old.snapshot == i]))
+            snapshots[index, date] = old.user[old.snapshot == i], old.vectors[old.snapshot == i]
     else:
         until = world.visibility(cases).edges_until
         dates = np.union1d(dates, np.quantile(until, np.linspace(0, 1, DATES), method="lower"))
     for index, graph in enumerate(world.graphs):
         for date in dates if len(graph.followees.known_at) else [-FOREVER]:
-            if any((index, date) == snapshot[:2] for snapshot in snapshots):
+            if (index, date) in snapshots:
                 continue
             user, follows = best_connected(graph, date)
             vectors = factorise(follows, width, seed)
             if snapshots:
-                vectors = rotate_onto(user, vectors, *snapshots[-1][2:])
-            snapshots.append((index, date, user, np.hstack([vectors, describe(follows)]) if describe else vectors))
-    graphs, ends, users, tables = zip(*snapshots, strict=True)
+                vectors = rotate_onto(user, vectors, *list(snapshots.values())[-1])
+            snapshots[index, date] = user, np.hstack([vectors, describe(follows)]) if describe else vectors
+    graphs, ends = zip(*snapshots, strict=True)
+    users, tables = zip(*snapshots.values(), strict=True)
     number = np.repeat(np.arange(len(users)), [len(user) for user in users])
     profiles = build_profiles(np.concatenate(users), number, np.concatenate(tables), np.array(ends))
     return profiles._asdict() | {"graph": np.array(graphs)}
@@ -105,7 +102,7 @@ def rotate_onto(user: Array, vectors: Array, earlier_user: Array, earlier: Array
     return vectors @ orthogonal_procrustes(vectors[here], earlier[there, : vectors.shape[1]].astype(np.float32))[0]
 
 
-def graph_vectors(snapshots: dict[str, Array], world: World, cases: Cases, case: Array, user: Array) -> Array:
+def graph_vectors(snapshots: Arrays, world: World, cases: Cases, case: Array, user: Array) -> Array:
     """Each user's vector in the newest snapshot that their case may see: zeros where they had no edge."""
     visibility, ends = world.visibility(cases), snapshots["ends"]
     allowed = (snapshots["graph"] == world.graph_index(visibility)[:, None]) & (ends <= visibility.edges_until[:, None])

@@ -25,7 +25,7 @@ from cassim.model.forecasters.baselines.vocabulary import UserTable, usable_mess
 from cassim.model.forecasters.metrics import TOP
 
 TRAINING_ADOPTIONS = 100_000
-NEGATIVES = 512
+NEGATIVES = 512  # per batch, in the sampled softmax
 
 
 class SequenceBatch(NamedTuple):
@@ -59,10 +59,13 @@ class AdopterNetwork(nn.Module):
     def side_loss(self, states: Tensor, *inputs: Tensor) -> Tensor | float:
         return 0.0
 
+    def last_state(self, row: Tensor, present: Tensor, *own: Tensor) -> Tensor:
+        return last_step(self(row, present, *own), present)
+
     def log_probs(self, state: Tensor, early: Tensor) -> Tensor:
         """[cases, users + 1]. Row 0 and the early adopters have next to no probability."""
         logits = state @ self.output.weight.T + self.bias.weight.T + (self.prior + 1e-30).log()
-        return logits.index_put((early[0], early[1]), logits.new_tensor(-1e4)).log_softmax(1)
+        return logits.index_put(tuple(early), logits.new_tensor(-1e4)).log_softmax(1)
 
     def sampled_loss(self, state: Tensor, target: Tensor) -> Tensor:
         """Negatives are drawn from the prior, which therefore cancels out of the logits."""
@@ -73,7 +76,7 @@ class AdopterNetwork(nn.Module):
 
 
 def average_precision(scores: Tensor, later: Tensor, findable: Tensor) -> Tensor:
-    adopted = torch.zeros_like(scores).index_put((later[0], later[1]), scores.new_ones(()))
+    adopted = torch.zeros_like(scores).index_put(tuple(later), scores.new_ones(()))
     hit = adopted.gather(1, scores.topk(min(TOP, scores.shape[1])).indices)
     return (hit * hit.cumsum(1) / torch.ones_like(hit).cumsum(1)).sum(1) / findable
 
@@ -123,12 +126,12 @@ class NextAdopter(Neural):
         return batches
 
     def loss(self, network: Any, batch: SequenceBatch | RankingBatch) -> Tensor:
-        states, (row, present, *_) = network(*batch.inputs), batch.inputs
         if isinstance(batch, SequenceBatch):
+            states, (row, *_) = network(*batch.inputs), batch.inputs
             known = row[:, 1:] > 0
             next_user = network.sampled_loss(states[:, :-1][known], row[:, 1:][known])
             return next_user + network.side_loss(states, *batch.inputs)
-        log_probs = network.log_probs(last_step(states, present), batch.early)
+        log_probs = network.log_probs(network.last_state(*batch.inputs), batch.early)
         return batch.weight * (1 - average_precision(log_probs, batch.later, batch.findable).mean())
 
     @torch.no_grad()
@@ -136,7 +139,7 @@ class NextAdopter(Neural):
         parts = []
         for rows in self.batch_rows(cases.observed):
             inputs, early = self.ask(world, cases.take(rows))
-            log_probs = self.network.log_probs(last_step(self.network(*inputs), inputs[1]), early)
+            log_probs = self.network.log_probs(self.network.last_state(*inputs), early)
             best, row = (v.cpu().numpy() for v in log_probs[:, 1:].topk(min(self.options.budget, self.users)))
             case, place = np.nonzero(best > -1e3)  # not the masked early adopters
             parts.append((rows[case], self.state["vocabulary/user"][row[case, place]], np.exp(best[case, place])))

@@ -26,7 +26,7 @@ MEAN_DEGREES = (0, 1, 3, 5, 10, 20, 50, 100)
 FOLLOWER_POWERS = (1.0, 0.5, 0.0)
 PRIOR_SHARES = (0, 1, 4, 16)
 CORRECTIONS = np.geomspace(1 / 8, 8, 25)
-MIN_EVENTS, MAX_BRANCHING = 5, 0.8
+MIN_EVENTS, MAX_BRANCHING = 5, 0.8  # the fewest shares in the window, and the most offspring of a share
 
 
 class Kernel(NamedTuple):

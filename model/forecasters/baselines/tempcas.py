@@ -17,7 +17,7 @@ from cassim.model.forecasters.baselines.local_graph import case_of, depths, earl
 from cassim.model.forecasters.baselines.neural import BiGRU, softmax_over
 from cassim.model.forecasters.baselines.size_model import SizeModel, SizeNetwork
 
-ADOPTERS, PATHS, STEPS, SLOTS = 200, 8, 8, 12
+ADOPTERS, PATHS, STEPS, SLOTS = 200, 8, 8, 12  # paths of each kind, users on a path, and slots of time
 
 
 def critical_paths(parent: Array, children: Array, present: Array) -> Array:
