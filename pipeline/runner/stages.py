@@ -17,7 +17,7 @@ from cassim.pipeline.serving.release import release, release_holds
 from cassim.pipeline.storage.files import file_states
 from cassim.pipeline.text.embed import embed, encoder_identity
 from cassim.pipeline.text.space import fit_text_space
-from cassim.pipeline.text.topics import model_topics
+from cassim.pipeline.text.topic_stage import model_topics
 from cassim.pipeline.training.cascades import index_cascades, list_users
 from cassim.pipeline.training.evaluation import evaluate
 from cassim.pipeline.training.fitting import build_world, train_model

@@ -8,10 +8,8 @@ import polars as pl
 
 from cassim.model.errors import CassimError
 from cassim.model.progress import log
-from cassim.pipeline.storage.versions import Version
 from cassim.pipeline.tables import conform
 from cassim.pipeline.text.assign import ASSIGNED, assign_topics, blocks, directions, inherit_ids
-from cassim.pipeline.text.embed import encoder_identity
 from cassim.pipeline.text.keywords import Corpus, coherence, count_words, top_words
 from cassim.pipeline.text.layout import SAMPLE, layouts, sample_distinct
 
@@ -132,11 +130,3 @@ def prototypes(units: np.ndarray, seed: int) -> np.ndarray:
         return units
     parts = cluster(units, PROTOTYPES, seed, restarts=1)
     return directions(np.stack([units[parts == part].mean(axis=0) for part in np.unique(parts)]))
-
-
-def model_topics(
-    posts: pl.DataFrame, embeddings: pl.DataFrame, *, topics: int, encoder: str, seed: int, previous: Version | None
-) -> Topics:
-    is_same_space = previous and previous.manifest.encoder == encoder_identity(encoder)
-    earlier = previous.load("topics") if previous and is_same_space else None
-    return find_topics(posts, embeddings, topics=topics, seed=seed, previous=earlier)
