@@ -1,27 +1,12 @@
-"""A study as Dagster assets: one for each setup, each search, and each model, window and seed."""
+"""A benchmark as Dagster assets: one for each setup, each search, and each model, window and seed."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
-from dagster import (
-    AssetExecutionContext,
-    AssetKey,
-    AssetsDefinition,
-    DagsterInstance,
-    Definitions,
-    Failure,
-    MaterializeResult,
-    MetadataValue,
-    asset,
-    in_process_executor,
-    resource,
-)
+import dagster as dg
 
-from cassim.assets.logs import NO_TELEMETRY, QUIET, forwarding_logs
-from cassim.assets.resource import plain_failures
-from cassim.model.errors import CassimError
+from cassim.assets.failures import plain_failures
+from cassim.assets.logs import forwarding_logs
 from cassim.pipeline.benchmark.design import Setup, Variant, all_variants, seeds_of
 from cassim.pipeline.benchmark.publish import publish
 from cassim.pipeline.benchmark.search import best_of, searched_values
@@ -34,9 +19,9 @@ Metadata = dict[str, Any]
 def prepare(benchmark: Benchmark, setup: Setup) -> Metadata:
     """The data under one window, protocol and length of history, as the forecasters read it."""
     runner = benchmark.preparation.prepare(setup)
-    return (
-        {"path": MetadataValue.path(str(runner.out))} if runner else {"skipped": benchmark.preparation.refusals[setup]}
-    )
+    if runner is None:
+        return {"skipped": benchmark.preparation.refusals[setup]}
+    return {"path": dg.MetadataValue.path(str(runner.out))}
 
 
 def tune(benchmark: Benchmark, variant: Variant) -> Metadata:
@@ -55,69 +40,46 @@ def fit(benchmark: Benchmark, variant: Variant, seed: int) -> Metadata:
 
 def report(benchmark: Benchmark) -> Metadata:
     """The tables, figure 6 and the page that shows them."""
-    return {"report": MetadataValue.path(str(publish(benchmark)))}
+    return {"report": dg.MetadataValue.path(str(publish(benchmark)))}
 
 
-def step_asset(
-    key: AssetKey, deps: list[AssetKey], step: Callable[..., Metadata], **arguments: Any
-) -> AssetsDefinition:
-    work = partial(step, **arguments)
-
-    @asset(key=key, deps=deps, group_name=step.__name__, description=step.__doc__, required_resource_keys={"benchmark"})
-    def materialize(context: AssetExecutionContext) -> MaterializeResult:
+def step_asset(key: dg.AssetKey, deps: list[dg.AssetKey], step: Callable, *arguments: Any) -> dg.AssetsDefinition:
+    @dg.asset(key=key, deps=deps, group_name=step.__name__, description=step.__doc__)
+    def materialize(context: dg.AssetExecutionContext, benchmark: dg.ResourceParam[Benchmark]) -> dg.MaterializeResult:
         with plain_failures(), forwarding_logs(context.log):
-            return MaterializeResult(metadata=work(context.resources.benchmark))
+            return dg.MaterializeResult(metadata=step(benchmark, *arguments))
 
     return materialize
 
 
-def key_of(*names: str) -> AssetKey:
-    return AssetKey(["study", *names])
+def key_of(*names: str) -> dg.AssetKey:
+    return dg.AssetKey(["study", *names])
 
 
-def training_assets(settings: BenchmarkSettings) -> list[AssetsDefinition]:
+def training_assets(settings: BenchmarkSettings) -> list[dg.AssetsDefinition]:
     """All but the report."""
     variants = all_variants(settings)
     tuned = dict.fromkeys(variant.tuned_as for variant in variants if settings.trials)
     setups = {variant.setup: key_of(variant.setup.name, "world") for variant in (*variants, *tuned)}
     searches = {variant: key_of(variant.setup.name, variant.name, "search") for variant in tuned}
-    assets = [step_asset(key, [], prepare, setup=setup) for setup, key in setups.items()]
-    assets += [step_asset(key, [setups[variant.setup]], tune, variant=variant) for variant, key in searches.items()]
+    assets = [step_asset(key, [], prepare, setup) for setup, key in setups.items()]
+    assets += [step_asset(key, [setups[variant.setup]], tune, variant) for variant, key in searches.items()]
     for variant in variants:
         deps = [setups[variant.setup], *([searches[variant.tuned_as]] if searches else [])]
         for seed in seeds_of(settings):
             key = key_of(variant.setup.name, variant.name, f"seed_{seed}")
-            assets.append(step_asset(key, deps, fit, variant=variant, seed=seed))
+            assets.append(step_asset(key, deps, fit, variant, seed))
     return assets
 
 
-def benchmark_definitions(settings: BenchmarkSettings, benchmark: Benchmark | None = None) -> Definitions:
+def benchmark_definitions(settings: BenchmarkSettings, benchmark: Benchmark | None = None) -> dg.Definitions:
     """The settings decide which assets exist, so they are fixed when the definitions load."""
 
-    @resource
+    @dg.resource
     def open_benchmark() -> Iterator[Benchmark]:
-        with ExitStack() as held:
-            with plain_failures():
-                benchmark = held.enter_context(opened(settings))
+        with plain_failures(), opened(settings) as benchmark:
             yield benchmark
 
     trainings = training_assets(settings)
     assets = [*trainings, step_asset(key_of("report"), [each.key for each in trainings], report)]
-    return Definitions(assets, resources={"benchmark": benchmark or open_benchmark}, executor=in_process_executor)
-
-
-def run_benchmark(settings: BenchmarkSettings, cluster: str | None = None) -> Benchmark:
-    """Bring every asset up to date in this process, after the Dask cluster at that address has done what it can."""
-    with opened(settings) as benchmark, DagsterInstance.ephemeral(settings=NO_TELEMETRY) as instance:
-        if cluster:
-            from cassim.assets.cluster import embed_on_cluster, train_on_cluster
-
-            embed_on_cluster(benchmark.preparation.input, cluster)
-            train_on_cluster(settings, cluster)
-        try:
-            benchmark_definitions(settings, benchmark).resolve_implicit_global_asset_job_def().execute_in_process(
-                QUIET, instance
-            )
-        except Failure as failure:
-            raise CassimError(failure.description) from None
-    return benchmark
+    return dg.Definitions(assets, resources={"benchmark": benchmark or open_benchmark}, executor=dg.in_process_executor)

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from dagster import Definitions, in_process_executor
+import dagster as dg
 
 from cassim.assets.checks import asset_checks
-from cassim.assets.host_inputs import HostAsset, host_keys, host_tables_asset, host_tables_sensor
+from cassim.assets.host_inputs import HOST_TABLES, HostAsset, host_keys, host_tables_asset, host_tables_sensor
 from cassim.assets.namespace import Namespace
 from cassim.assets.resource import settings_resource
 from cassim.assets.schedule import retraining_schedule
@@ -26,7 +26,7 @@ def build_definitions(
     inputs: Mapping[str, HostAsset] | None = None,
     config: str | Path | None = None,
     **settings: Any,
-) -> Definitions:
+) -> dg.Definitions:
     """The pipeline for `Definitions.merge`. It brings no executor or IO manager, and all its names have the prefix.
 
     `inputs` names the host's assets for `posts`, `shares` and `follows`, in place of `data`. `settings` are those of
@@ -34,34 +34,23 @@ def build_definitions(
     """
     namespace = Namespace(tuple(key_prefix.split("/") if isinstance(key_prefix, str) else key_prefix))
     gathered = gather(Settings, config, out=out, **settings)
-    if inputs is None:
-        return assemble(gathered, namespace)
-    if settings.get("data"):
+    keys = {} if inputs is None else host_keys(inputs)
+    if keys and settings.get("data"):
         raise CassimError("Give data or inputs, not both.")
-    return assemble(reading_frames(gathered), namespace, inputs)
+    return assemble(reading_frames(gathered) if keys else gathered, namespace, keys, continues_served=False)
 
 
-def standalone(settings: Settings, continues_served: bool = False) -> Definitions:
+def standalone(settings: Settings, continues_served: bool = False) -> dg.Definitions:
     """On its own the pipeline runs in one process, since a process for each step would import PyTorch each time."""
-    definitions = assemble(settings, Namespace(), continues_served=continues_served)
-    return Definitions.merge(definitions, Definitions(executor=in_process_executor))
+    definitions = assemble(settings, Namespace(), {}, continues_served)
+    return dg.Definitions.merge(definitions, dg.Definitions(executor=dg.in_process_executor))
 
 
-def assemble(
-    settings: Settings,
-    namespace: Namespace,
-    inputs: Mapping[str, HostAsset] | None = None,
-    continues_served: bool = False,
-) -> Definitions:
-    keys = None if inputs is None else host_keys(inputs)
-    copying = [host_tables_asset(namespace, keys)] if keys else []
-    first, *later = STAGES
-    return Definitions(
-        assets=[
-            *copying,
-            stage_asset(first, namespace, after=[asset.key for asset in copying]),
-            *(stage_asset(stage, namespace) for stage in later),
-        ],
+def assemble(settings: Settings, namespace: Namespace, keys: Mapping, continues_served: bool) -> dg.Definitions:
+    copying = {HOST_TABLES: host_tables_asset(namespace, keys)} if keys else {}
+    steps = [stage_asset(stage, namespace, first=list(copying)) for stage in STAGES if stage.group != "figures"]
+    return dg.Definitions(
+        assets=[*copying.values(), *steps],
         asset_checks=asset_checks(namespace),
         schedules=[retraining_schedule(settings, namespace)],
         sensors=[

@@ -8,24 +8,11 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from dagster import (
-    DagsterInstance,
-    Definitions,
-    JobDefinition,
-    Nothing,
-    OpDefinition,
-    Out,
-    build_reconstructable_job,
-    define_asset_job,
-    execute_job,
-    job,
-    op,
-    resource,
-)
+import dagster as dg
 
 from cassim.assets.benchmark import training_assets
+from cassim.assets.failures import plain_failures
 from cassim.assets.logs import NO_TELEMETRY, QUIET
-from cassim.assets.resource import plain_failures
 from cassim.model.errors import CassimError
 from cassim.model.progress import log
 from cassim.pipeline.benchmark.settings import BenchmarkSettings
@@ -61,32 +48,27 @@ def train_on_cluster(settings: BenchmarkSettings, address: str) -> None:
     fan_out(address, training_job, settings.absolute().model_dump())
 
 
-def embedding_job(name: str, settings: dict[str, Any], home: str, parts: int) -> JobDefinition:
-    def step(part: int) -> OpDefinition:
-        @op(name=f"embed_part_{part}", out=Out(Nothing))
-        def embed_part() -> None:
-            with plain_failures():
-                runner = Runner(Settings(**settings), locate(home))
-                posts = part_of_texts(runner.load("posts"), part, parts)
-                embed(posts, encoder=runner.settings.encoder, cache=runner.cache, device=runner.settings.device)
+def embedding_job(name: str, settings: dict[str, Any], home: str, parts: int) -> dg.JobDefinition:
+    @dg.op(config_schema=int, out=dg.Out(dg.Nothing))
+    def embed_part(context: dg.OpExecutionContext) -> None:
+        with plain_failures():
+            runner = Runner(Settings(**settings), locate(home))
+            posts = part_of_texts(runner.load("posts"), context.op_config, parts)
+            embed(posts, encoder=runner.settings.encoder, cache=runner.cache, device=runner.settings.device)
 
-        return embed_part
-
-    @job(name=name, executor_def=dask_executor)
+    @dg.job(name=name, description="Embeds the texts in parts.", executor_def=dask_executor)
     def embed_parts() -> None:
         for part in range(parts):
-            step(part)()
+            embed_part.configured(part, name=f"embed_part_{part}")()
 
     return embed_parts
 
 
-def training_job(name: str, values: dict[str, Any]) -> JobDefinition:
+def training_job(name: str, values: dict[str, Any]) -> dg.JobDefinition:
     settings = BenchmarkSettings(**values)
-    unlocked = resource(lambda _: Benchmark(settings))  # whoever launched the job holds the folder's lock
-    trainings = define_asset_job(name, executor_def=dask_executor)
-    return Definitions(training_assets(settings), jobs=[trainings], resources={"benchmark": unlocked}).resolve_job_def(
-        name
-    )
+    unlocked = {"benchmark": dg.resource(lambda _: Benchmark(settings))}  # whoever launched the job holds the lock
+    job = dg.define_asset_job(name, description="Trains the benchmark's models.", executor_def=dask_executor)
+    return dg.Definitions(training_assets(settings), jobs=[job], resources=unlocked).resolve_job_def(name)
 
 
 def count_workers(address: str) -> int:
@@ -101,16 +83,16 @@ def count_workers(address: str) -> int:
     return max(len(threads), 1)
 
 
-def fan_out(address: str, build: Callable[..., JobDefinition], *arguments: Any) -> None:
+def fan_out(address: str, build: Callable[..., dg.JobDefinition], *arguments: Any) -> None:
     """Dask itself gives the steps of a lost worker to another."""
     name = f"cassim_{uuid.uuid4().hex[:12]}"  # Dask takes tasks of one name for the same task
     given: Any = (name, *arguments)
-    portable = build_reconstructable_job(__name__, build.__name__, given)
+    portable = dg.build_reconstructable_job(__name__, build.__name__, given)
     config = QUIET | {"execution": {"config": {"cluster": {"existing": {"address": address}}}}}
     # Each machine logs to its own temporary folder, because SQLite cannot be shared over a network.
     with (
-        DagsterInstance.local_temp(overrides=NO_TELEMETRY) as instance,
-        execute_job(portable, instance, run_config=config) as result,
+        dg.DagsterInstance.local_temp(overrides=NO_TELEMETRY) as instance,
+        dg.execute_job(portable, instance, run_config=config) as result,
     ):
         failures = [event for event in result.all_events if event.is_step_failure or event.is_job_failure]
     if failures:

@@ -3,25 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import dagster as dg
 import polars as pl
-from dagster import (
-    AssetExecutionContext,
-    AssetIn,
-    AssetKey,
-    AssetsDefinition,
-    AssetSpec,
-    DefaultSensorStatus,
-    MaterializeResult,
-    RunRequest,
-    SensorDefinition,
-    SensorEvaluationContext,
-    SkipReason,
-    asset,
-    sensor,
-)
 
+from cassim.assets.failures import plain_failures
 from cassim.assets.namespace import Namespace
-from cassim.assets.resource import plain_failures
 from cassim.assets.sensors import ingestion_job
 from cassim.model.errors import CassimError
 from cassim.pipeline.ingest.frames import Frames
@@ -30,61 +16,59 @@ from cassim.pipeline.settings import Settings
 from cassim.pipeline.storage.store import digest
 
 HOST_TABLES = "host_tables"
-HostAsset = str | Sequence[str] | AssetKey | AssetSpec | AssetsDefinition
+HostAsset = str | Sequence[str] | dg.AssetKey | dg.AssetSpec | dg.AssetsDefinition
 
 
-def host_keys(inputs: Mapping[str, HostAsset]) -> dict[str, AssetKey]:
+def host_keys(inputs: Mapping[str, HostAsset]) -> dict[str, dg.AssetKey]:
     if "shares" not in inputs or not inputs.keys() <= set(Frames._fields):
         raise CassimError(f"inputs names {', '.join(inputs) or 'nothing'}: give shares, and any of posts and follows.")
     return {table: key_of(given) for table, given in inputs.items()}
 
 
-def key_of(given: HostAsset) -> AssetKey:
-    if isinstance(given, AssetSpec | AssetsDefinition):
+def key_of(given: HostAsset) -> dg.AssetKey:
+    if isinstance(given, dg.AssetSpec | dg.AssetsDefinition):
         return given.key
-    return AssetKey.from_user_string(given) if isinstance(given, str) else AssetKey.from_coercible(given)
+    return dg.AssetKey.from_user_string(given) if isinstance(given, str) else dg.AssetKey.from_coercible(given)
 
 
-def host_tables_asset(namespace: Namespace, keys: dict[str, AssetKey]) -> AssetsDefinition:
-    @asset(
+def host_tables_asset(namespace: Namespace, keys: Mapping[str, dg.AssetKey]) -> dg.AssetsDefinition:
+    @dg.asset(
         key=namespace.key(HOST_TABLES),
-        ins={table: AssetIn(key) for table, key in keys.items()},
+        ins={table: dg.AssetIn(key) for table, key in keys.items()},
         description="A copy of the input tables, as their own IO managers load them.",
-        group_name=namespace.name("input"),
+        group_name=namespace.name("raw_tweets"),
         required_resource_keys={namespace.resource},
     )
-    def copy_tables(context: AssetExecutionContext, **tables: Any) -> MaterializeResult:
+    def copy_tables(context: dg.AssetExecutionContext, **tables: Any) -> dg.MaterializeResult:
         with plain_failures():
             frames = {table: as_polars(value, keys[table]) for table, value in tables.items()}
             namespace.runner(context).take_frames(Frames(**frames))
-        return MaterializeResult()
+        return dg.MaterializeResult()
 
     return copy_tables
 
 
-def as_polars(value: Any, key: AssetKey) -> Any:
+def as_polars(value: Any, key: dg.AssetKey) -> Any:
     if isinstance(value, pl.DataFrame | pl.LazyFrame):
         return value
-    if not hasattr(value, "__arrow_c_stream__"):
-        raise CassimError(
-            f"{key.to_user_string()} is a {type(value).__name__}: give an asset that loads as a polars, pandas or "
-            "Arrow table."
-        )
-    return pl.DataFrame(value)
+    if hasattr(value, "__arrow_c_stream__"):
+        return pl.DataFrame(value)
+    wanted = "give an asset that loads as a polars, pandas or Arrow table"
+    raise CassimError(f"{key.to_user_string()} is a {type(value).__name__}: {wanted}.")
 
 
-def host_tables_sensor(settings: Settings, namespace: Namespace, keys: dict[str, AssetKey]) -> SensorDefinition:
-    job = ingestion_job(namespace, HOST_TABLES)
-
-    @sensor(name=namespace.name("new_data"), job=job, default_status=DefaultSensorStatus.RUNNING)
-    def new_data(context: SensorEvaluationContext) -> RunRequest | SkipReason:
+def host_tables_sensor(
+    settings: Settings, namespace: Namespace, keys: Mapping[str, dg.AssetKey]
+) -> dg.SensorDefinition:
+    @namespace.sensor("new_data", ingestion_job(namespace, HOST_TABLES))
+    def new_data(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Ingests the input tables when one has been materialized, and embeds the texts that are new."""
         latest = context.instance.get_latest_materialization_events(list(keys.values()))
         times = [event.timestamp for key in keys.values() if (event := latest.get(key))]
         if not times or digest(times) == context.cursor:
-            return SkipReason("No input table has been materialized since the last ingestion.")
+            return dg.SkipReason("No input table has been materialized since the last ingestion.")
         with plain_failures():
-            request = RunRequest(digest(times), namespace.run_config(continue_served(settings)))
+            request = dg.RunRequest(digest(times), namespace.run_config(continue_served(settings)))
         context.update_cursor(digest(times))
         return request
 

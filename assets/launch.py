@@ -1,18 +1,20 @@
-"""Materializing the assets in this process: what `cassim run` and `cassim.run` do."""
+"""Materializing the assets in this process: what `cassim run`, `cassim.run` and `cassim benchmark` do."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import dagster as dg
 import polars as pl
-from dagster import AssetKey, DagsterInstance, Failure
-from dagster._core.errors import DagsterResourceFunctionError
 
+from cassim.assets.benchmark import benchmark_definitions
 from cassim.assets.build import standalone
+from cassim.assets.failures import plain_errors
 from cassim.assets.logs import NO_TELEMETRY, QUIET
-from cassim.model.errors import CassimError
 from cassim.model.progress import log
+from cassim.pipeline.benchmark.settings import BenchmarkSettings
+from cassim.pipeline.benchmark.steps import Benchmark, opened
 from cassim.pipeline.ingest.frames import Data, Frames, reading_frames
 from cassim.pipeline.runner.runner import Runner
 from cassim.pipeline.settings import Settings, gather
@@ -67,17 +69,26 @@ def launch(settings: Settings, cluster: str | None) -> Run:
 
 def materialize(settings: Settings, tables: Sequence[str] | None = None) -> Run:
     """Bring the named tables, or all, up to date."""
-    job = standalone(settings).resolve_implicit_global_asset_job_def()
-    selection = [AssetKey(table) for table in tables] if tables else None
-    with DagsterInstance.ephemeral(settings=NO_TELEMETRY) as instance:
-        try:
-            result = job.execute_in_process(QUIET, instance, asset_selection=selection)
-        except (Failure, DagsterResourceFunctionError) as error:
-            failure = error if isinstance(error, Failure) else error.user_exception
-            if not isinstance(failure, Failure):
-                raise
-            raise CassimError(failure.description) from None
+    execute(standalone(settings), [dg.AssetKey(table) for table in tables] if tables else None)
+    return Run(locate(settings.out))
+
+
+def run_benchmark(settings: BenchmarkSettings, cluster: str | None = None) -> Benchmark:
+    """Bring every asset up to date in this process, after the Dask cluster at that address has done what it can."""
+    with opened(settings) as benchmark:
+        if cluster:
+            from cassim.assets.cluster import embed_on_cluster, train_on_cluster
+
+            embed_on_cluster(benchmark.preparation.input, cluster)
+            train_on_cluster(settings, cluster)
+        execute(benchmark_definitions(settings, benchmark))
+    return benchmark
+
+
+def execute(definitions: dg.Definitions, selection: list[dg.AssetKey] | None = None) -> None:
+    job = definitions.resolve_implicit_global_asset_job_def()
+    with dg.DagsterInstance.ephemeral(settings=NO_TELEMETRY) as instance, plain_errors():
+        result = job.execute_in_process(QUIET, instance, asset_selection=selection)
     for check in result.get_asset_check_evaluations():
         if not check.passed:
             log.warning("Warning: %s", check.description)
-    return Run(locate(settings.out))

@@ -10,6 +10,11 @@ QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # a run
 NO_TELEMETRY = {"telemetry": {"enabled": False}}  # an instance's settings
 
 
+def hide_debug_lines() -> None:
+    """Dagster prints every event, unless each run's config says otherwise. The run's log in the UI keeps them all."""
+    logging.disable(logging.DEBUG)
+
+
 class Forwarder(logging.Handler):
     def __init__(self, target: logging.Logger) -> None:
         super().__init__()

@@ -1,78 +1,63 @@
 """The settings as a Dagster resource, which is what puts them in the launchpad."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from dagster import (
-    ConfigurableResource,
-    Failure,
-    InitResourceContext,
-)
+import dagster as dg
 from pydantic import Field, create_model
 
-from cassim.model.errors import CassimError
-from cassim.pipeline.runner.retraining import NothingNew, continue_served, plan_retraining
+from cassim.assets.failures import BadSetting, plain_failures
+from cassim.pipeline.runner.retraining import NoData, NothingNew, continue_served, plan_retraining
 from cassim.pipeline.runner.runner import Runner
 from cassim.pipeline.settings import Settings, check
-from cassim.pipeline.storage.remote import storage_errors
 
 RETRAINING_TAG = "cassim/retraining"
-HIDDEN_TAG = ".dagster/"  # the UI shows no tag that begins so
 
 
-@contextmanager
-def plain_failures() -> Iterator[None]:
-    """Turn what a user can mend into a failure that Dagster shows as its one sentence."""
-    try:
-        yield
-    except CassimError as error:
-        raise Failure(str(error), allow_retries=False) from None
-    except storage_errors() as error:
-        raise Failure(f"Cannot read or write a file: {error}.") from None
-
-
-def settings_resource(name: str, given: Settings, continues_served: bool) -> ConfigurableResource:
-    """Gives each run a `Runner`, and keeps other runs out of its output folder until it ends.
-
-    The fields' defaults are the settings as they are now, so that a run which names only some of them keeps the rest.
-    """
+def settings_resource(name: str, given: Settings, continues_served: bool) -> dg.ResourceDefinition:
+    """Gives each run a `Runner`, and keeps other runs out of its output folder until it ends."""
     shown = continue_served(given) if continues_served else given
+    fields: dict[str, Any] = {
+        setting: (field.annotation, Field(getattr(shown, setting), description=field.description))
+        for setting, field in Settings.model_fields.items()
+    }
+    launchpad = create_model("CassimSettings", __base__=dg.Config, **fields).to_config_schema().as_field()
 
-    def settle(config: dict[str, Any], is_retraining: bool) -> Settings:
-        """What is served may have changed since the defaults were shown, so only the differences count as given."""
-        changed = {name: value for name, value in config.items() if value != getattr(shown, name)}
-        asked = check(Settings, given.model_dump(exclude_unset=True) | changed)
+    def settle(changes: dict[str, Any], is_retraining: bool = False) -> Settings:
+        asked = check(Settings, given.model_dump(exclude_unset=True) | changes)
         if is_retraining and asked.previous is None:  # launched by hand, since the schedule plans its own runs
             return plan_retraining(asked)
         return continue_served(asked) if continues_served or is_retraining else asked
 
-    class RunnerResource(ConfigurableResource):
-        def create_resource(self, context: InitResourceContext) -> Runner:
-            assert context.instance and context.run
-            # Kept with the run, since its steps may be in other processes, and its last one changes what is served.
-            tags = (context.instance.get_run_by_id(context.run.run_id) or context.run).tags
-            tag = f"{HIDDEN_TAG}cassim/{context.run.run_id}/{name}"
-            if tag in tags:
-                return Runner(Settings.model_validate_json(tags[tag]))
-            settings = settle({field: getattr(self, field) for field in Settings.model_fields}, RETRAINING_TAG in tags)
-            context.instance.add_run_tags(context.run.run_id, {tag: settings.model_dump_json()})
-            return Runner(settings)
+    def checked_changes(config: dict[str, Any]) -> dict[str, Any]:
+        """Dagster calls this before it creates a run. A run that failed would mark all its assets as failed."""
+        # What is served may have changed since the defaults were shown, so only the differences count as given.
+        changes = {setting: value for setting, value in config.items() if value != getattr(shown, setting)}
+        culprits = f" (This run changes {', '.join(changes)}.)" if changes else ""
+        with plain_failures(lambda sentence: BadSetting(sentence + culprits)):
+            Runner(settle(changes)).try_settings()
+        return changes
 
-        @contextmanager
-        def yield_for_execution(self, context: InitResourceContext) -> Iterator[Runner | NothingNew]:
-            with ExitStack() as held:
-                try:
-                    with plain_failures():
-                        runner = self.create_resource(context)
-                        held.enter_context(runner.alone())
-                except NothingNew as reason:
-                    yield reason
-                else:
+    def settings_of_run(context: dg.InitResourceContext) -> Settings:
+        """Kept with the run, since its steps may be in other processes, and its last one changes what is served."""
+        assert context.instance and context.run
+        tags = (context.instance.get_run_by_id(context.run.run_id) or context.run).tags
+        tag = f".dagster/cassim/{context.run.run_id}/{name}"  # the UI shows no tag that begins so
+        if tag in tags:
+            return Settings.model_validate_json(tags[tag])
+        settings = settle(context.resource_config, RETRAINING_TAG in tags)
+        context.instance.add_run_tags(context.run.run_id, {tag: settings.model_dump_json()})
+        return settings
+
+    @dg.resource(description="The settings of `cassim run`.")
+    def open_runner(context: dg.InitResourceContext) -> Iterator[Runner | NothingNew]:
+        with plain_failures():
+            try:
+                runner = Runner(settings_of_run(context))
+            except (NothingNew, NoData) as reason:
+                yield NothingNew(reason)
+            else:
+                with runner.alone():
                     yield runner
 
-    fields: dict[str, Any] = {
-        name: (field.annotation, Field(getattr(shown, name), description=field.description))
-        for name, field in Settings.model_fields.items()
-    }
-    return create_model("CassimSettings", __base__=RunnerResource, **fields)()
+    return open_runner.configured(checked_changes, launchpad)

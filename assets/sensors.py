@@ -6,32 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dagster import (
-    AssetCheckKey,
-    AssetSelection,
-    DefaultSensorStatus,
-    JobDefinition,
-    OpExecutionContext,
-    RunRequest,
-    SensorDefinition,
-    SensorEvaluationContext,
-    SkipReason,
-    define_asset_job,
-    in_process_executor,
-    job,
-    op,
-    sensor,
-)
+import dagster as dg
 
 from cassim.assets.checks import profile_staleness
+from cassim.assets.failures import plain_failures
 from cassim.assets.logs import forwarding_logs
 from cassim.assets.namespace import Namespace
-from cassim.assets.resource import plain_failures
 from cassim.model.errors import CassimError
 from cassim.pipeline.durations import parse_duration
 from cassim.pipeline.ingest.readers.paths import source_files
 from cassim.pipeline.runner.retraining import NO_DATA, continue_served
-from cassim.pipeline.runner.stages import PRODUCER
+from cassim.pipeline.runner.stages import stages_for
 from cassim.pipeline.serving.live_files import UNFINISHED, forecast_batch, list_batches
 from cassim.pipeline.serving.served import served_version
 from cassim.pipeline.settings import Settings
@@ -41,13 +26,17 @@ from cassim.pipeline.storage.store import digest
 
 
 def ingestion_job(namespace: Namespace, *first: str) -> Any:
-    inputs = (table for table, stage in PRODUCER.items() if stage.group == "input")
-    staleness = AssetSelection.checks(AssetCheckKey(namespace.key("served_model"), profile_staleness.__name__))
-    selection = namespace.assets(*first, *inputs, "embeddings") | staleness
-    return define_asset_job(namespace.name("ingest_and_embed"), selection, run_tags=namespace.queue("assets"))
+    inputs = (table for stage in stages_for("embeddings") for table in stage.outputs)
+    staleness = dg.AssetSelection.checks(dg.AssetCheckKey(namespace.key("served_model"), profile_staleness.__name__))
+    return dg.define_asset_job(
+        namespace.name("ingest_and_embed"),
+        namespace.assets(*first, *inputs) | staleness,
+        description="Reads and cleans the data, and embeds the texts that are new. It trains nothing.",
+        run_tags=namespace.queue("assets"),
+    )
 
 
-def newly_settled(context: SensorEvaluationContext, watched: dict[str, list[Path]], settle: str) -> dict[str, str]:
+def newly_settled(context: dg.SensorEvaluationContext, watched: dict[str, list[Path]], settle: str) -> dict[str, str]:
     """A run key for each name whose files have just completed `settle` without a change.
 
     Only the sensor's own earlier look counts, because copying tools set a file's times as they please.
@@ -69,18 +58,18 @@ def newly_settled(context: SensorEvaluationContext, watched: dict[str, list[Path
     return settled
 
 
-def data_sensor(settings: Settings, namespace: Namespace) -> SensorDefinition:
-    @sensor(name=namespace.name("new_data"), job=ingestion_job(namespace), default_status=DefaultSensorStatus.RUNNING)
-    def new_data(context: SensorEvaluationContext) -> RunRequest | SkipReason:
+def data_sensor(settings: Settings, namespace: Namespace) -> dg.SensorDefinition:
+    @namespace.sensor("new_data", ingestion_job(namespace))
+    def new_data(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Ingests the data when its files change, and embeds the texts that are new."""
         with plain_failures():
             current = continue_served(settings)
         if current.data is None and not settings.allow_simulated:
-            return SkipReason(NO_DATA)
+            return dg.SkipReason(NO_DATA)
         settled = newly_settled(context, {"data": [locate(current.data)] if current.data else []}, current.settle)
         if not settled:
-            return SkipReason(f"{current.data or 'The simulated data'} has no new files that are wholly written.")
-        return RunRequest(settled["data"], namespace.run_config(current))
+            return dg.SkipReason(f"{current.data or 'The simulated data'} has no new files that are wholly written.")
+        return dg.RunRequest(settled["data"], namespace.run_config(current))
 
     return new_data
 
@@ -91,18 +80,18 @@ def watching(given: Settings) -> Settings:
     return given.model_copy(update={name: getattr(current, name) for name in ("live", "age", "settle")})
 
 
-def forecast_job(settings: Settings, namespace: Namespace) -> JobDefinition:
+def forecast_job(settings: Settings, namespace: Namespace) -> dg.JobDefinition:
     """Not an asset, so that it needs no lock on the output folder, and runs during a retraining too."""
 
-    @op(name=namespace.name("forecast"), config_schema={"drop": str})
-    def forecast(context: OpExecutionContext) -> None:
+    @dg.op(name=namespace.name("forecast"), config_schema={"batch": str})
+    def forecast(context: dg.OpExecutionContext) -> None:
         with plain_failures(), forwarding_logs(context.log):
-            folder = forecast_batch(watching(settings), context.op_config["drop"])
+            folder = forecast_batch(watching(settings), context.op_config["batch"])
             context.log.info(f"The forecasts are in {folder}")
 
-    @job(
+    @dg.job(
         name=namespace.name("forecast_live_file"),
-        executor_def=in_process_executor,
+        executor_def=dg.in_process_executor,
         run_tags=namespace.queue("forecasts"),
     )
     def forecast_live_file() -> None:
@@ -112,28 +101,24 @@ def forecast_job(settings: Settings, namespace: Namespace) -> JobDefinition:
     return forecast_live_file
 
 
-def live_sensor(given: Settings, namespace: Namespace) -> SensorDefinition:
-    @sensor(
-        name=namespace.name("live_files"),
-        job=forecast_job(given, namespace),
-        default_status=DefaultSensorStatus.RUNNING,
-    )
-    def live_files(context: SensorEvaluationContext) -> list[RunRequest] | SkipReason:
-        """Forecasts each file or subfolder that is dropped in the live folder."""
+def live_sensor(given: Settings, namespace: Namespace) -> dg.SensorDefinition:
+    @namespace.sensor("live_files", forecast_job(given, namespace))
+    def live_files(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        """Forecasts each file or subfolder that arrives in the live folder."""
         with plain_failures():
             settings = watching(given)
             if settings.live is None:
-                return SkipReason("No live folder is set: give --live or CASSIM_LIVE.")
+                return dg.SkipReason("No live folder is set: give --live or CASSIM_LIVE.")
             out = locate(settings.out)
             served, batches = served_version(out), list_batches(locate(settings.live), out)
         if served is None:
-            return SkipReason("No version is served yet.")
+            return dg.SkipReason("No version is served yet.")
         if served.manifest.metrics.simulated and not settings.allow_simulated:
-            return SkipReason(f"{served.name} was trained on simulated data: set allow_simulated to forecast with it.")
+            return dg.SkipReason(f"{served.name} was trained on simulated data: set allow_simulated to use it.")
         requests = [
-            RunRequest(key, {"ops": {namespace.name("forecast"): {"config": {"drop": name}}}})
+            dg.RunRequest(key, {"ops": {namespace.name("forecast"): {"config": {"batch": name}}}})
             for name, key in newly_settled(context, batches, settings.settle).items()
         ]
-        return requests or SkipReason(f"{settings.live} has no new files that are wholly written.")
+        return requests or dg.SkipReason(f"{settings.live} has no new files that are wholly written.")
 
     return live_files

@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from dagster import AssetMaterialization, DagsterInstance, DagsterRunStatus, MetadataValue, RunsFilter
+import dagster as dg
 from filelock import FileLock, Timeout
 
 from cassim.assets.namespace import QUEUE_TAG
@@ -90,17 +90,18 @@ def write_home(home: Path, given: Settings) -> None:
 
 def close_interrupted_runs(home: Path) -> None:
     """A run that died with the last server would otherwise keep its place at the head of the queue for good."""
-    unfinished = RunsFilter(statuses=[DagsterRunStatus.STARTING, DagsterRunStatus.STARTED, DagsterRunStatus.CANCELING])
-    with DagsterInstance.from_config(str(home)) as instance:
+    status = dg.DagsterRunStatus
+    unfinished = dg.RunsFilter(statuses=[status.STARTING, status.STARTED, status.CANCELING])
+    with dg.DagsterInstance.from_config(str(home)) as instance:
         for run in instance.get_runs(unfinished):
             instance.report_run_failed(run, "The server stopped during this run. Re-execute it, and it resumes.")
 
 
 def record_served(out: Path) -> None:
     """Tell the UI's history what is served now."""
-    with DagsterInstance.from_config(str(out.absolute() / "dagster")) as instance:
-        metadata = {"content": MetadataValue.json(describe_served(out))}
-        instance.report_runless_asset_event(AssetMaterialization("served_model", "Rolled back.", metadata))
+    with dg.DagsterInstance.from_config(str(out.absolute() / "dagster")) as instance:
+        metadata = {"content": dg.MetadataValue.json(describe_served(out))}
+        instance.report_runless_asset_event(dg.AssetMaterialization("served_model", "Rolled back.", metadata))
 
 
 def run_dagster(home: Path, port: int) -> None:

@@ -21,7 +21,7 @@ from cassim.model.errors import CassimError
 from cassim.pipeline.ingest.reading import Ingested, ingest
 from cassim.pipeline.ingest.sources import reading_arguments
 from cassim.pipeline.runner.retraining import NothingNew, plan_retraining
-from cassim.pipeline.runner.stages import STAGES
+from cassim.pipeline.runner.stages import stages_for
 from cassim.pipeline.serving.promotion import score_version
 from cassim.pipeline.serving.served import find_version
 from cassim.pipeline.settings import Settings, gather
@@ -31,7 +31,7 @@ from cassim.pipeline.training.cascades import cascade_arrays, index_cascades, li
 from cassim.pipeline.training.evaluation import COMPARED, compare
 
 SIDES = ("retrained", "never retrained")
-TABLES = [table for stage in STAGES if stage.group not in ("analysis", "report") for table in stage.outputs]
+TABLES = [table for stage in stages_for("served_model") for table in stage.outputs]
 
 
 def retrain(settings: Settings, as_of: datetime) -> str:

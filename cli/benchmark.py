@@ -10,19 +10,19 @@ from cassim.model.errors import CassimError
 from cassim.pipeline.benchmark.settings import UNUSED, BenchmarkSettings
 from cassim.pipeline.settings import Settings, gather
 
-# The study's own settings come first in the help.
+# The benchmark's own settings come first in the help.
 FIELDS = sorted(BenchmarkSettings.model_fields.items(), key=lambda item: item[0] in Settings.model_fields)
 FLAGS: dict[str, Any] = {name: (field.annotation, field) for name, field in FIELDS if name not in UNUSED}
 
 
-@with_flags(create_model("StudyFlags", **FLAGS))
+@with_flags(create_model("BenchmarkFlags", **FLAGS))
 def benchmark(data: Data = None, config: Config = None, cluster: Cluster = None, **flags: Any) -> None:
     """Run the paper's evaluation: every model over windows and seeds, with ablations and sweeps. It resumes."""
     settings = gather(BenchmarkSettings, config, data=data, **flags)
     if settings.data is None:
         typer.echo("No data was given, so this benchmark uses simulated tweets.")
 
-    from cassim.assets.benchmark import run_benchmark
+    from cassim.assets.launch import run_benchmark
     from cassim.pipeline.benchmark.fitting import FAILED, SCORED
     from cassim.pipeline.benchmark.publish import PAGE
 

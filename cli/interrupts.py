@@ -32,7 +32,7 @@ def quiet_interrupts() -> Iterator[None]:
 
 def is_interruption(error: BaseException | None) -> bool:
     """Whether Ctrl-C led to the error. During a step, Dagster handles the signal and raises a type of its own."""
-    dagster = sys.modules.get("dagster._core.errors")
+    dagster = sys.modules.get("dagster")
     kinds = (KeyboardInterrupt, getattr(dagster, "DagsterExecutionInterruptedError", KeyboardInterrupt))
     while error is not None and not isinstance(error, kinds):
         error = error.__cause__ or error.__context__

@@ -39,6 +39,7 @@ def retrain(data: Data = None, config: Config = None, cluster: Cluster = None, *
 
 def models(out: Out = None, config: Config = None) -> None:
     """List the stored versions, with their test scores."""
+    from cassim.assets.scores import rounded
     from cassim.pipeline.serving.served import read_pointer
     from cassim.pipeline.storage.versions import list_versions, no_model
 
@@ -51,11 +52,10 @@ def models(out: Out = None, config: Config = None) -> None:
     rows = [["version", "model", "MSLE", "MAP@100", "previous", "state"]]
     for version in versions:
         metrics, previous = version.manifest.metrics, version.manifest.settings["previous"]
-        scores = [metrics.own.get(name) for name in ("msle", "map100")]
+        scores = [rounded(metrics.own.get(name)) for name in ("msle", "map100")]
         notes = [states.get(version.name), "simulated data" if metrics.simulated else None]
         notes.append("optimistic" if metrics.optimistic else None)
-        figures = ["-" if score is None else f"{score:.3f}" for score in scores]
-        rows.append([version.name, metrics.model, *figures, previous or "-", ", ".join(filter(None, notes))])
+        rows.append([version.name, metrics.model, *scores, previous or "-", ", ".join(filter(None, notes))])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -21,6 +21,10 @@ class NothingNew(Exception):
     """Why no retraining is due. It is not a failure."""
 
 
+class NoData(CassimError):
+    """A mistake where a retraining was typed, and a reason to skip where it was scheduled."""
+
+
 def continue_served(given: Settings) -> Settings:
     """The served version's settings, under those that were given."""
     served = served_version(locate(given.out))
@@ -36,7 +40,7 @@ def plan_retraining(given: Settings) -> Settings:
     """
     settings, out = continue_served(given), locate(given.out)
     if settings.data is None and not settings.allow_simulated:
-        raise CassimError(NO_DATA)
+        raise NoData(NO_DATA)
     served = served_version(out)
     if served is None and settings.data is None:
         return settings.model_copy(update={"as_of": None})

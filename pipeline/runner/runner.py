@@ -11,11 +11,12 @@ from cassim.model.errors import CassimError
 from cassim.model.progress import log
 from cassim.pipeline.ingest.collection import Collection
 from cassim.pipeline.ingest.frames import Frames, save_frames
+from cassim.pipeline.ingest.readers.options import ReadOptions
 from cassim.pipeline.ingest.sources import RawData, reading_arguments
 from cassim.pipeline.runner.claim import claim, exclusively
 from cassim.pipeline.runner.code import code_version
 from cassim.pipeline.runner.stage import Stage
-from cassim.pipeline.runner.stages import PRODUCER, stages_for
+from cassim.pipeline.runner.stages import PRODUCER, STAGES, stages_for
 from cassim.pipeline.runner.workspace import Workspace
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.storage import store
@@ -83,6 +84,23 @@ class Runner(Workspace):
             raise CassimError(f"{self.path(table)} {problem}: materialize `{table}` and what is upstream of it too.")
         return read_table(self.path(table), lazy)
 
+    def compute(self, stage: Stage, **more: Any) -> Any:
+        tables = [self.load(table, lazy) for table, lazy in stage.inputs.items()]
+        return stage.function(*tables, **stage.settings(self), **stage.context(self), **more)
+
+    def try_settings(self) -> None:
+        """Raise what a run would, as far as that shows without changing a table."""
+        self.claim()
+        ReadOptions(**self.reading)
+        if self.reads_frames:  # the run itself may be about to write them
+            return
+        for stage in STAGES:
+            self.fingerprint(stage)
+            stage.context(self)
+        splitting = PRODUCER["splits"]  # it tells whether the windows suit the data, and is quick
+        if not any(map(self.problem_with, splitting.inputs)) and not self.is_current(splitting):
+            self.compute(splitting)
+
     def make(self, table: str) -> None:
         """Bring a table and all that it needs up to date."""
         for stage in stages_for(table):
@@ -99,13 +117,11 @@ class Runner(Workspace):
                     path.unlink()
                 store.refuse_foreign(path)
             log.info("Making %s.", ", ".join(stage.outputs))
-            tables = [self.load(table, lazy) for table, lazy in stage.inputs.items()]
             checkpoints = self.out / "checkpoints" / stage.name
             resuming = {"checkpoints": CheckpointFolder(checkpoints / self.fingerprint(stage))} if stage.resumes else {}
-            result = stage.function(*tables, **stage.settings(self), **stage.context(self), **resuming)
+            result = self.compute(stage, **resuming)
             for table, file in stage.outputs.items():
-                store.write(
-                    self.out / file, getattr(result, table) if len(stage.files) > 1 else result, self.fingerprint(stage)
-                )
+                content = getattr(result, table) if len(stage.files) > 1 else result
+                store.write(self.out / file, content, self.fingerprint(stage))
             remove_folder(checkpoints)
             return True

@@ -18,7 +18,7 @@ class Stage:
     With several files, it returns an object with an attribute for each.
     """
 
-    group: str
+    group: str  # its place in the asset graph; those in "figures" have no asset of their own
     function: Callable[..., Any]
     files: dict[str, str]  # each file that it writes, and what that holds
     settings: Callable[[Workspace], dict[str, Any]] = lambda run: {}  # keyword arguments that decide its result

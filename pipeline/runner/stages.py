@@ -37,7 +37,7 @@ def out_only(run: Workspace) -> dict[str, Any]:
 
 STAGES: tuple[Stage, ...] = (
     Stage(
-        "input",
+        "raw_tweets",
         find_raw_data,
         {"raw_data.json": "The input files, or the simulated tweets where none are given."},
         settings=lambda run: {
@@ -49,7 +49,7 @@ STAGES: tuple[Stage, ...] = (
         state=lambda run: (file_states(run.sources), run.privacy.forgotten.digest, run.privacy.key_name),
     ),
     Stage(
-        "input",
+        "cleaning",
         read_raw_data,
         {
             "posts.parquet": "Each message, with its author, time and cleaned text.",
@@ -62,9 +62,9 @@ STAGES: tuple[Stage, ...] = (
         settings=lambda run: {"reading": run.reading},
         context=lambda run: {"privacy": run.privacy, "withdraw": partial(withdraw, run.out, stage_files=STAGE_FILES)},
     ),
-    Stage("cascades", list_users, {"users.parquet": "The user index: a user's number is their row."}),
+    Stage("cleaning", list_users, {"users.parquet": "The user index: a user's number is their row."}),
     Stage(
-        "cascades",
+        "cleaning",
         index_cascades,
         {"cascades.parquet": "Every adoption as integers, in cascade order."},
         settings=lambda run: {
@@ -72,7 +72,7 @@ STAGES: tuple[Stage, ...] = (
         },
     ),
     Stage(
-        "cascades",
+        "cleaning",
         split_messages,
         {
             "splits.parquet": "Each message's role under the protocol, with its observed and final size.",
@@ -89,20 +89,20 @@ STAGES: tuple[Stage, ...] = (
         },
     ),
     Stage(
-        "cascades",
+        "cleaning",
         build_social_graph,
         {"social_graph.parquet": "Follow edges, given or derived, with their dates."},
         settings=lambda run: {"graph": run.settings.graph, "graph_date": run.time(run.settings.graph_date)},
     ),
     Stage(
-        "text",
+        "embedding",
         embed,
         {"embeddings.parquet": "The encoder's vector for each message with text."},
         context=lambda run: {"encoder": run.settings.encoder, "device": run.settings.device, "cache": run.cache},
         state=lambda run: encoder_identity(run.settings.encoder),
     ),
     Stage(
-        "text",
+        "embedding",
         fit_text_space,
         {"text_space.safetensors": "The axes of the embeddings that the models use."},
         settings=seed_only,
@@ -110,7 +110,7 @@ STAGES: tuple[Stage, ...] = (
         state=lambda run: run.settings.previous,
     ),
     Stage(
-        "text",
+        "topics",
         model_topics,
         {
             "message_topics.parquet": "Each message's topic, and its place on the topic map.",
@@ -121,7 +121,7 @@ STAGES: tuple[Stage, ...] = (
         state=lambda run: run.settings.previous,
     ),
     Stage(
-        "analysis",
+        "sp_k_and_ip_k",
         analyse_users,
         {
             "preferences.parquet": "The share of each user's shares that falls on each topic.",
@@ -138,7 +138,7 @@ STAGES: tuple[Stage, ...] = (
         },
     ),
     Stage(
-        "model",
+        "profiles",
         pretrain_profiles,
         {
             "profiles.parquet": "Users' preference, susceptibility and influence vectors, in dated snapshots.",
@@ -147,9 +147,9 @@ STAGES: tuple[Stage, ...] = (
         settings=seed_only,
         context=lambda run: {"previous": run.previous},
     ),
-    Stage("model", build_world, {"world.safetensors": "History, graph and profiles, as the forecasters read them."}),
+    Stage("training", build_world, {"world.safetensors": "History, graph and profiles, as the forecasters read them."}),
     Stage(
-        "model",
+        "training",
         train_model,
         {"trained_model.safetensors": "The model as fitted before the test messages."},
         settings=lambda run: {"model": run.settings.model, "options": run.settings.options},
@@ -157,7 +157,7 @@ STAGES: tuple[Stage, ...] = (
         resumes=True,
     ),
     Stage(
-        "results",
+        "evaluation",
         evaluate,
         {
             "test_scores.parquet": "Each test message's forecast, outcome and scores, for the model and the naive one.",
@@ -171,36 +171,38 @@ STAGES: tuple[Stage, ...] = (
         },
     ),
     Stage(
-        "report",
+        "figures",
         drawing.draw_cascades,
         {"figures/cascade_figures.json": "Cascade sizes, growth and the split."},
         settings=seed_only,
         context=out_only,
     ),
     Stage(
-        "report",
+        "figures",
         drawing.draw_topics,
         {"figures/topic_figures.json": "The topic map."},
         settings=seed_only,
         context=out_only,
     ),
     Stage(
-        "report",
+        "figures",
         drawing.draw_users,
         {"figures/user_figures.json": "Users' interests, patterns and roles."},
         settings=seed_only,
         context=out_only,
     ),
-    Stage("report", drawing.draw_training, {"figures/training_figures.json": "The training curves."}, context=out_only),
     Stage(
-        "report",
+        "figures", drawing.draw_training, {"figures/training_figures.json": "The training curves."}, context=out_only
+    ),
+    Stage(
+        "figures",
         drawing.draw_results,
         {"figures/result_figures.json": "Forecasts, errors and calibration."},
         settings=seed_only,
         context=out_only,
     ),
     Stage(
-        "report",
+        "evaluation",
         write_report,
         {"report.html": "The answer, every figure and the methods, on one page."},
         settings=lambda run: {
@@ -212,7 +214,7 @@ STAGES: tuple[Stage, ...] = (
         },
     ),
     Stage(
-        "results",
+        "serving",
         compare_with_served,
         {"comparison.json": "Whether the new model may replace the served one."},
         settings=lambda run: {"serve": run.settings.serve},
@@ -220,7 +222,7 @@ STAGES: tuple[Stage, ...] = (
         holds=comparison_holds,
     ),
     Stage(
-        "results",
+        "serving",
         release,
         {"served_model.json": "The version that forecasts come from."},
         settings=lambda run: {

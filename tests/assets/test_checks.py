@@ -30,6 +30,7 @@ def test_the_quality_gate_withholds_a_bad_model_only_when_asked(trained, tmp_pat
 
     assert result.returncode == 1
     assert "worse than the naive forecaster" in result.stderr
+    assert "Making trained_model" in result.stderr and "DEBUG" not in result.stderr
     assert not (tmp_path / ".dagster").exists()  # where telemetry would be gathered
     with pytest.raises(CassimError, match=r"^The model is worse than the naive forecaster \(.*not promoted\.$"):
         materialize(gated, model_tables())

@@ -18,7 +18,7 @@ from polars.testing import assert_frame_equal
 from tiny_encoder import build_tiny_encoder
 
 from cassim.assets import cluster
-from cassim.assets.benchmark import run_benchmark
+from cassim.assets.launch import run_benchmark
 from cassim.pipeline.benchmark import steps
 from cassim.pipeline.benchmark.settings import BenchmarkSettings
 from cassim.pipeline.runner.runner import Runner
@@ -58,8 +58,8 @@ def data(tmp_path_factory):
 
 def test_a_benchmark_gives_the_same_tables_though_a_worker_is_killed(scheduler, data, tmp_path, monkeypatch):
     address, client, process = scheduler
-    study = {"studies": ["models"], "models": ["naive", "ridge"], "windows": ["1x"], "seeds": 2, "trials": 0}
-    here, there = (BenchmarkSettings(**data, **study, out=str(tmp_path / name)) for name in ("here", "there"))
+    design = {"studies": ["models"], "models": ["naive", "ridge"], "windows": ["1x"], "seeds": 2, "trials": 0}
+    here, there = (BenchmarkSettings(**data, **design, out=str(tmp_path / name)) for name in ("here", "there"))
     run_benchmark(here)
     for module, name in ((steps, "in_own_process"), (encoder, "Encoder")):
         monkeypatch.setattr(module, name, lambda *_: pytest.fail("this is the cluster's work"))

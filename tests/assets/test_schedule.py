@@ -1,11 +1,10 @@
 from datetime import UTC, datetime
-from itertools import islice, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from dagster import build_schedule_context
-from dagster._utils.schedules import cron_string_iterator
 from operating import forecast, quick
 
 from cassim.assets.build import standalone
@@ -43,9 +42,7 @@ def test_two_years_of_drifting_data_through_the_schedule(tmp_path):
     simulated = simulate(users=300, messages=1200, days=731, drift=0.8, arrivals=0.4, texts=False)
     settings = quick(tmp_path, profile_window="90d")
     out, data = Path(settings.out), Path(settings.data)
-    cron = standalone(settings).resolve_schedule_def("quarterly_retraining").cron_schedule
-    times = list(islice(cron_string_iterator(START.timestamp() + 1, cron, "UTC"), 9))
-    assert [f"{time:%y-%m-%d}" for time in times[:5]] == ["20-04-01", "20-07-01", "20-10-01", "21-01-01", "21-04-01"]
+    times = pl.datetime_range(START, START.replace(year=2022, month=4), "1q", closed="right", eager=True).to_list()
 
     def collect_until(time):
         data.mkdir(exist_ok=True)

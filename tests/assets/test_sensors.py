@@ -46,7 +46,8 @@ def test_new_files_are_ingested_once_whole_and_only_new_texts_embedded(tmp_path,
     posts.head(280).write_parquet(data / "posts.parquet")
     assert daemon.tick() == []
     assert daemon.tick(59) == []
-    assert [run.success for run in daemon.tick(1)] == [True]
+    (first,) = daemon.tick(1)
+    assert first.success and [check.passed for check in first.get_asset_check_evaluations()] == [True]
     assert daemon.tick() == []
 
     more = data / "later/posts.csv"
@@ -78,7 +79,7 @@ def test_ingesting_shows_that_the_served_profiles_have_gone_stale(trained, monke
     assert staleness.metadata["days_behind"].value == pytest.approx(152, abs=2)
 
 
-def test_each_drop_is_forecast_once_and_a_bad_one_stops_no_other(trained, tmp_path, monkeypatch):
+def test_each_batch_is_forecast_once_and_a_bad_one_stops_no_other(trained, tmp_path, monkeypatch):
     live, out, messages = tmp_path / "live", Path(trained.out), live_messages()
     (live / "folder").mkdir(parents=True)
     daemon = Daemon("live_files", Settings(out=trained.out, live=str(live)), monkeypatch)
@@ -104,7 +105,7 @@ def test_each_drop_is_forecast_once_and_a_bad_one_stops_no_other(trained, tmp_pa
 
 def test_sensors_take_simulated_data_only_when_asked(tmp_path, monkeypatch):
     (tmp_path / "live").mkdir()
-    live_messages().shares.write_csv(tmp_path / "live/drop.csv")
+    live_messages().shares.write_csv(tmp_path / "live/batch.csv")
     settings = quick(tmp_path, data=None, live=str(tmp_path / "live"), simulated_users=200, simulated_messages=300)
     monkeypatch.setattr("cassim.pipeline.simulate.simulator.simulate", lambda **_: simulation())  # has no texts
     for name, reason in {"new_data": "No data is set", "live_files": "No version is served"}.items():

@@ -3,13 +3,14 @@ import signal
 import socket
 import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
 import polars as pl
 import psutil
 import pytest
-from dagster import DagsterInstance, DagsterRun, DagsterRunStatus
+from dagster import AssetKey, DagsterInstance, DagsterRun, DagsterRunStatus
 from operating import QUICK, contents, flags, free_port, live_messages, simulation, wait_for
 from searching import traces
 
@@ -89,6 +90,9 @@ def connections(process):
         return []
 
 
+TICKS = """{ repositoriesOrError { ... on RepositoryConnection { nodes { schedules {
+    futureTicks(cursor: 1577836799, limit: 4) { results { timestamp } }
+} } } } }"""  # from the last second of 2019
 LAUNCH = """mutation { launchRun(executionParams: {
     selector: {repositoryLocationName: "cassim.assets.definitions", repositoryName: "__repository__",
                jobName: "__ASSET_JOB"},
@@ -101,7 +105,7 @@ def test_the_ui_materializes_runs_its_sensors_forgets_and_stops_cleanly(cli, tra
     for name in ("model", "assets", "pipeline", "dagster"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('This is my own module.')")
     (tmp_path / "live").mkdir()
-    live_messages().shares.write_csv(tmp_path / "live/drop.csv")
+    live_messages().shares.write_csv(tmp_path / "live/batch.csv")
     (out / "dagster").mkdir()
     with DagsterInstance.local_temp(str(out / "dagster"), overrides={"telemetry": {"enabled": False}}) as instance:
         tags = {"cassim/queue": "forecasts"}
@@ -113,12 +117,15 @@ def test_the_ui_materializes_runs_its_sensors_forgets_and_stops_cleanly(cli, tra
     server = psutil.Popen([*command, "--port", str(port)], cwd=tmp_path, stdout=subprocess.DEVNULL, **in_background)
     try:
         assert wait_for(server, lambda: listening(server)) == {("127.0.0.1", port)}
+        (schedule,) = ask(port, TICKS)["repositoriesOrError"]["nodes"][0]["schedules"]
+        ticks = [datetime.fromtimestamp(tick["timestamp"], UTC) for tick in schedule["futureTicks"]["results"]]
+        assert ticks == [datetime(2020, month, 1, tzinfo=UTC) for month in (1, 4, 7, 10)]
         run_id = ask(port, LAUNCH)["launchRun"]["run"]["runId"]
         status = f'{{ runOrError(runId: "{run_id}") {{ ... on Run {{ status }} }} }}'
         wait_for(server, lambda: ask(port, status)["runOrError"]["status"] in ("SUCCESS", "FAILURE"))
         assert ask(port, status)["runOrError"]["status"] == "SUCCESS"
         assert ask(port, status.replace(run_id, interrupted.run_id))["runOrError"]["status"] == "FAILURE"
-        wait_for(server, (out / "forecasts/drop.csv/forecast.html").exists)
+        wait_for(server, (out / "forecasts/batch.csv/forecast.html").exists)
         user = pl.read_parquet(out / "users.parquet")["user_id"][0]
         assert any(user.encode() in content for content in contents(out / "dagster").values())  # in a preview
         assert cli("forget", "--out", out, "--user", user)[0] == 0
@@ -139,3 +146,8 @@ def test_the_ui_materializes_runs_its_sensors_forgets_and_stops_cleanly(cli, tra
         assert not instance.telemetry_enabled and instance.scheduler.max_tick_retries > 0
         running = {state.instigator_name for state in instance.all_instigator_state() if state.is_running}
     assert running == {"quarterly_retraining", "new_data", "live_files"}
+
+    assert cli("rollback", "--out", out)[0] == 0
+    with DagsterInstance.from_config(str(out / "dagster")) as instance:
+        shown = instance.get_latest_materialization_event(AssetKey("served_model")).asset_materialization
+    assert shown.metadata["content"].value["version"] == served_version(out).name != manifest.name

@@ -12,8 +12,9 @@ import pytest
 from operating import write_frames
 from tiny_encoder import build_tiny_encoder
 
+from cassim.assets.graph import PICTURES
 from cassim.assets.launch import materialize
-from cassim.assets.metadata import PICTURES, describe
+from cassim.assets.metadata import describe
 from cassim.model.errors import CassimError
 from cassim.pipeline.ingest.frames import Frames
 from cassim.pipeline.runner.runner import Runner

@@ -25,7 +25,7 @@ def test_nothing_reruns_when_nothing_changed(trained):
 def test_a_training_setting_reruns_only_training_and_what_follows(trained, change):
     before, after = Runner(trained), Runner(changed(trained, **change))
     stale = {stage.group for stage in STAGES if before.fingerprint(stage) != after.fingerprint(stage)}
-    assert stale.isdisjoint({"input", "cascades", "text", "analysis"})
+    assert stale.isdisjoint({"raw_tweets", "cleaning", "embedding", "topics", "sp_k_and_ip_k", "profiles"})
     assert train(after.settings) == ["train_model", "evaluate", "compare_with_served", "release"]
 
 
