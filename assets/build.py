@@ -57,5 +57,5 @@ def assemble(settings: Settings, namespace: Namespace, keys: Mapping, continues_
             host_tables_sensor(settings, namespace, keys) if keys else data_sensor(settings, namespace),
             live_sensor(settings, namespace),
         ],
-        resources={namespace.resource: settings_resource(namespace.resource, settings, continues_served)},
+        resources={namespace.resource: settings_resource(namespace, settings, continues_served)},
     )

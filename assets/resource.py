@@ -7,14 +7,15 @@ import dagster as dg
 from pydantic import Field, create_model
 
 from cassim.assets.failures import BadSetting, plain_failures
+from cassim.assets.namespace import Namespace
 from cassim.pipeline.runner.retraining import NoData, NothingNew, continue_served, plan_retraining
 from cassim.pipeline.runner.runner import Runner
 from cassim.pipeline.settings import Settings, check
 
-RETRAINING_TAG = "cassim/retraining"
+RETRAINING_JOB = "retrain"
 
 
-def settings_resource(name: str, given: Settings, continues_served: bool) -> dg.ResourceDefinition:
+def settings_resource(namespace: Namespace, given: Settings, continues_served: bool) -> dg.ResourceDefinition:
     """Gives each run a `Runner`, and keeps other runs out of its output folder until it ends."""
     shown = continue_served(given) if continues_served else given
     fields: dict[str, Any] = {
@@ -42,10 +43,10 @@ def settings_resource(name: str, given: Settings, continues_served: bool) -> dg.
         """Kept with the run, since its steps may be in other processes, and its last one changes what is served."""
         assert context.instance and context.run
         tags = (context.instance.get_run_by_id(context.run.run_id) or context.run).tags
-        tag = f".dagster/cassim/{context.run.run_id}/{name}"  # the UI shows no tag that begins so
+        tag = f".dagster/cassim/{context.run.run_id}/{namespace.resource}"  # the UI shows no tag that begins so
         if tag in tags:
             return Settings.model_validate_json(tags[tag])
-        settings = settle(context.resource_config, RETRAINING_TAG in tags)
+        settings = settle(context.resource_config, context.run.job_name == namespace.name(RETRAINING_JOB))
         context.instance.add_run_tags(context.run.run_id, {tag: settings.model_dump_json()})
         return settings
 

@@ -5,17 +5,17 @@ import dagster as dg
 from cassim.assets.failures import plain_failures
 from cassim.assets.graph import ASSETS
 from cassim.assets.namespace import Namespace
-from cassim.assets.resource import RETRAINING_TAG
+from cassim.assets.resource import RETRAINING_JOB
 from cassim.pipeline.runner.retraining import NoData, NothingNew, plan_retraining
 from cassim.pipeline.settings import Settings
 
 
 def retraining_schedule(settings: Settings, namespace: Namespace) -> dg.ScheduleDefinition:
     job = dg.define_asset_job(
-        namespace.name("retrain"),
+        namespace.name(RETRAINING_JOB),
         namespace.assets(*ASSETS),
         description="Goes on from the served version with the data that is new, and does nothing if there is none.",
-        run_tags=namespace.queue("assets") | {RETRAINING_TAG: "true"},
+        run_tags=namespace.queue("assets"),
     )
 
     @dg.schedule(

@@ -48,7 +48,8 @@ def test_a_bad_setting_is_refused_before_there_is_a_run_to_fail(trained, config,
     assert contents(Path(trained.out)) == before
 
 
-def test_the_retrain_job_does_nothing_without_data(tmp_path):
-    job = standalone(Settings(out=str(tmp_path))).resolve_job_def("retrain")
-    result = job.execute_in_process(QUIET, tags=job.run_tags)
-    assert result.success and not result.get_asset_materialization_events()
+def test_the_retrain_job_does_nothing_without_new_data_or_without_any(trained, tmp_path):
+    for settings in (trained, Settings(out=str(tmp_path / "empty"))):
+        job = standalone(settings).resolve_job_def("retrain")
+        result = job.execute_in_process(QUIET)
+        assert result.success and not result.get_asset_materialization_events()
