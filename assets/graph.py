@@ -17,6 +17,7 @@ PICTURES = {
     "calibration": ("result_figures", ("calibration",)),
     "metrics": ("result_figures", ("error_by_size", "error_by_topic", "adopter_sets")),
 }
+SUMMARISES = {"topics": {"message_topics"}}  # one stage writes both, the first from the second
 ASSETS = [table for table, stage in PRODUCER.items() if stage.group != "figures"]
 
 
@@ -28,10 +29,11 @@ def stages_of(asset: str) -> list[Stage]:
 
 
 def inputs_of(asset: str) -> set[str]:
-    """The assets that its step reads, and does not make itself."""
+    """The assets that its step reads and does not make itself, and those that it summarises."""
     stages = stages_of(asset)
     made = {table for stage in stages for table in stage.outputs}
-    return {table for stage in stages for table in stage.inputs} - made
+    read = {table for stage in stages for table in stage.inputs}
+    return (read - made) | SUMMARISES.get(asset, set())
 
 
 @cache

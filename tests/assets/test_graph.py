@@ -52,10 +52,11 @@ def test_every_job_has_a_description():
 
 def test_an_asset_draws_its_own_pictures_and_the_report_draws_the_rest(trained):
     figures = Runner(trained).out / "figures"
-    materialize(trained, ["plan"])
+    materialize(trained, ["plan", "message_topics"])
     assert not figures.exists()
     materialize(trained, ["splits"])
     assert [path.name for path in figures.glob("*.json")] == ["cascade_figures.json"]
+    materialize(trained, ["topics"])
     Runner(trained).make("analysis")
     materialize(trained, ["report"])
     assert len(list(figures.glob("*.json"))) == 5
