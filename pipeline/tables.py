@@ -1,5 +1,6 @@
 """The schemas of the tables that users read or write, and small steps from their columns to arrays."""
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 import numpy as np
@@ -7,6 +8,16 @@ import polars as pl
 
 TIME = pl.Datetime("us", "UTC")
 
+# What a platform says of a message, each null where the data does not say.
+ATTRIBUTES = pl.Schema(
+    {
+        "link": pl.String(),  # the message's own address
+        "language": pl.String(),
+        "has_media": pl.Boolean(),
+        "has_link": pl.Boolean(),
+        "is_reply": pl.Boolean(),
+    }
+)
 POSTS = pl.Schema(
     {
         "message_id": pl.String(),
@@ -15,6 +26,7 @@ POSTS = pl.Schema(
         "text": pl.String(),
         "captured": pl.Boolean(),  # false: known only through a later share of it
         "reported_shares": pl.Int64(),  # the platform's own count, where it gives one
+        **ATTRIBUTES,
     }
 )
 SHARES = pl.Schema(
@@ -27,6 +39,15 @@ SHARES = pl.Schema(
     }
 )
 FOLLOWS = pl.Schema({"follower_id": pl.String(), "followee_id": pl.String(), "followed_at": TIME})
+USER_DETAILS = pl.Schema(
+    {
+        "user_id": pl.String(),
+        "handle": pl.String(),  # without a leading @
+        "name": pl.String(),
+        "followers": pl.Int64(),
+        "seen_at": TIME,  # when that count was retrieved, which may be years after the user's posts
+    }
+)
 REJECTED = pl.Schema({"file": pl.String(), "line": pl.Int64(), "reason": pl.String()})
 REASONS = pl.Schema(
     {"message_id": pl.String(), "user_id": pl.String(), "early_adopter_id": pl.String(), "contribution": pl.Float64()}
@@ -42,6 +63,11 @@ def conform(frame: Frame, schema: pl.Schema) -> Frame:
         return frame
     columns = {name: pl.col(name) if name in present else pl.lit(None) for name in schema}
     return frame.select(columns[name].cast(dtype).alias(name) for name, dtype in schema.items())
+
+
+def stack(frames: Iterable[pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:
+    """The frames' rows, with the schema's columns first and any others after them."""
+    return pl.concat([schema.to_frame(), *frames], how="diagonal_relaxed").cast(schema)
 
 
 def positions(ids: pl.Series, index: pl.Series) -> np.ndarray:

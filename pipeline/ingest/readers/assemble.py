@@ -11,8 +11,8 @@ from cassim.pipeline.ingest.privacy.ids import distinct
 from cassim.pipeline.ingest.readers.notices import REASONS, withdrawn_by_reason
 from cassim.pipeline.ingest.readers.papers import resolve_papers
 from cassim.pipeline.ingest.readers.parsed import ACCOUNT, Parsed
-from cassim.pipeline.ingest.readers.statuses import canonical, merge_statuses, resolve_statuses
-from cassim.pipeline.tables import FOLLOWS, POSTS, SHARES, conform
+from cassim.pipeline.ingest.readers.statuses import canonical, described, merge_statuses, resolve_statuses
+from cassim.pipeline.tables import FOLLOWS, POSTS, SHARES, USER_DETAILS, conform, stack
 
 # `counted` marks the shares that the platform's own count covers: retweets, not quotes.
 RAW_SHARES = pl.Schema(
@@ -22,12 +22,15 @@ RAW_SHARES = pl.Schema(
 
 @dataclass(frozen=True)
 class Raw:
+    """In `posts`, `shares` and `user_details`, the user's own columns follow ours."""
+
     posts: pl.DataFrame
     shares: pl.DataFrame
     follows: pl.LazyFrame
     only_shares: bool  # the data is a table of shares, with no word on who posted
     withdrawn: Removal = field(default_factory=Removal.of_nobody)  # the accounts and statuses that it reports gone
     aliases: pl.LazyFrame = field(default_factory=lambda: ALIASES.to_frame().lazy())
+    user_details: pl.DataFrame = field(default_factory=USER_DETAILS.to_frame)  # also of users with no event left
 
 
 def assemble(parsed: Parsed) -> Raw:
@@ -36,7 +39,9 @@ def assemble(parsed: Parsed) -> Raw:
     parts = [(parsed.posts.take(), parsed.shares.take() if parsed.shares else RAW_SHARES.to_frame())]
     if parsed.statuses or parsed.notices:
         statuses = merge_statuses(parsed, aliases)
-        parts.append(resolve_statuses(statuses))
+        posts, shares = resolve_statuses(statuses)
+        posts, extras = described(posts, "message_id", parsed.attributes.take(), aliases), parsed.status_extras.take()
+        parts.append((described(posts, "message_id", extras, aliases), described(shares, "share_id", extras, aliases)))
     if parsed.notices:
         named = pl.when(subject=ACCOUNT).then("id").otherwise(canonical("id", aliases))
         withdrawn = withdrawn_by_reason(parsed.notices.take().with_columns(id=named), statuses)
@@ -48,28 +53,39 @@ def assemble(parsed: Parsed) -> Raw:
     has_posts = parsed.posts_table or any(len(posts) for posts, _ in parts)
     parts.append((POSTS.to_frame(), table_shares))
 
-    posts = pl.concat(conform(posts, POSTS) for posts, _ in parts).with_columns(pl.col("captured").fill_null(True))
-    shares = pl.concat(conform(shares, RAW_SHARES) for _, shares in parts)
+    posts = stack((posts.drop("file", "line", strict=False) for posts, _ in parts), POSTS)
+    shares = stack((shares for _, shares in parts), RAW_SHARES)
+    user_details = _distinct_sightings(parsed.user_details.take())
     edges = FOLLOWS.to_frame()
     if parsed.edges:
         deleted = distinct(*(each.messages for each in withdrawn.values()))
         edges = parsed.edges.take().remove(pl.col("id").is_in(deleted.implode()))
         edges = conform(edges, FOLLOWS).unique(maintain_order=True)
     raw = Raw(
-        posts,
+        posts.with_columns(pl.col("captured").fill_null(True)),
         shares.with_columns(pl.col("captured", "counted").fill_null(True)),
         pl.concat([*parsed.follows, edges.lazy()]),
         only_shares=not has_posts and len(table_shares) > 0,
-        aliases=_all_aliases(aliases, parsed.user_aliases.take()),
+        aliases=_all_aliases(aliases, parsed.user_aliases.take(), user_details),
+        user_details=user_details,
     )
     return _without(raw, withdrawn, parsed) if withdrawn else raw
 
 
-def _all_aliases(of_statuses: pl.DataFrame, of_users: pl.DataFrame) -> pl.LazyFrame:
+def _distinct_sightings(details: pl.DataFrame) -> pl.DataFrame:
+    """Of the sightings that differ only in their time, the earliest."""
+    details = stack([details], USER_DETAILS).drop_nulls("user_id")
+    details = details.filter(pl.any_horizontal(pl.exclude("user_id", "seen_at").is_not_null()))
+    details = details.sort("seen_at", nulls_last=True, maintain_order=True)
+    return details.unique([name for name in details.columns if name != "seen_at"], keep="first", maintain_order=True)
+
+
+def _all_aliases(of_statuses: pl.DataFrame, of_users: pl.DataFrame, details: pl.DataFrame) -> pl.LazyFrame:
     written = pl.when(kind=HANDLE).then("@" + pl.col("alias")).otherwise("alias")
     parts = (
         of_statuses.lazy().select("alias", kind=pl.lit(OTHER_ID), message_id="id"),
         of_users.lazy().with_columns(alias=written),
+        details.lazy().drop_nulls("handle").select("user_id", kind=pl.lit(HANDLE), alias="@" + pl.col("handle")),
     )
     return pl.concat(conform(part, ALIASES) for part in parts)
 
@@ -88,7 +104,8 @@ def _without(raw: Raw, withdrawn: dict[str, Removal], parsed: Parsed) -> Raw:
     # Somebody who undid a retweet and made another is still an adopter.
     undone = raw.shares.filter(pl.col("share_id").is_in(messages.implode()))
     undone = conform(undone.join(shares, on=["message_id", "user_id"], how="anti"), SINGLE_SHARES)
-    return replace(raw, posts=posts, shares=shares, follows=follows, withdrawn=Removal(users, messages, undone))
+    details, gone = raw.user_details.remove(pl.col("user_id").is_in(users.implode())), Removal(users, messages, undone)
+    return replace(raw, posts=posts, shares=shares, follows=follows, user_details=details, withdrawn=gone)
 
 
 def complete_posts(raw: Raw, parsed: Parsed) -> Raw:
@@ -97,7 +114,7 @@ def complete_posts(raw: Raw, parsed: Parsed) -> Raw:
     if raw.only_shares:
         has_post = pl.col("message_id").is_in(posts["message_id"].implode())
         firsts, later = _first_adopters_post(shares.filter(~has_post))
-        posts = pl.concat([posts, conform(firsts.with_columns(captured=True), POSTS)])
+        posts = stack([posts, firsts.with_columns(captured=True)], POSTS)
         shares = pl.concat([shares.filter(has_post), later])
     elif parsed.posts_table:
         _check_ids_meet(shares, posts["message_id"])
@@ -112,8 +129,8 @@ def complete_posts(raw: Raw, parsed: Parsed) -> Raw:
 
 def _first_adopters_post(adoptions: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     adoptions = adoptions.sort("shared_at", pl.col("parent_id").is_not_null(), maintain_order=True)
-    first = pl.col("message_id").is_first_distinct()
-    posts = adoptions.filter(first).select("message_id", author_id="user_id", posted_at="shared_at")
+    first, extras = pl.col("message_id").is_first_distinct(), pl.exclude(*RAW_SHARES, "author_id", "posted_at")
+    posts = adoptions.filter(first).select("message_id", extras, author_id="user_id", posted_at="shared_at")
     return posts, adoptions.filter(~first)
 
 

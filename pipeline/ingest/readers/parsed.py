@@ -11,7 +11,7 @@ from cassim.pipeline.ingest.readers.ids import NULL_WORDS, without_null_words
 from cassim.pipeline.ingest.readers.options import ReadOptions
 from cassim.pipeline.ingest.readers.source import Source
 from cassim.pipeline.ingest.readers.times import latest_possible, parse_times, plausible
-from cassim.pipeline.tables import TIME
+from cassim.pipeline.tables import ATTRIBUTES, TIME, USER_DETAILS
 
 BATCH = 50_000
 CAPTURED, EMBEDDED, DERIVED = 0, 1, 2  # how a status is known, the most reliable first
@@ -82,7 +82,7 @@ class Rows:
         frames, self.frames = self.frames, []
         if len(frames) == 1 and frames[0].schema.keys() >= self.schema.keys():
             return frames[0]
-        return pl.concat([self.finish(self.schema.to_frame()), *frames], how="diagonal")
+        return pl.concat([self.finish(self.schema.to_frame()), *frames], how="diagonal_relaxed")
 
 
 class Parsed:
@@ -108,6 +108,9 @@ class Parsed:
         self.table_shares = Rows(SHARES, self._with_file)  # adoptions, unless a posts table comes with them
         self.adoptions = Rows(SHARES, self._sound_events)  # the earliest of a message is its post
         self.statuses = Rows(STATUSES, self._sound_statuses)
+        self.attributes = Rows({"message_id": pl.String, **ATTRIBUTES})  # of the statuses that are posts
+        self.status_extras = Rows({"message_id": pl.String})  # the user's own columns, by each status's own id
+        self.user_details = Rows(USER_DETAILS)  # a handle here needs no row in `user_aliases`
         self.texts = Rows({"message_id": pl.String, "text": pl.String})
         self.aliases = Rows({"alias": pl.String, "id": pl.String})
         self.user_aliases = Rows({"user_id": pl.String, "kind": pl.String, "alias": pl.String}, pl.DataFrame.unique)

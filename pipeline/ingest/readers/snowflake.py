@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+import polars as pl
+
 from cassim.pipeline.ingest.readers.parsed import DERIVED, Parsed
+from cassim.pipeline.tables import TIME
 
 EPOCH_MS = 1288834974657
 FIRST_SNOWFLAKE = 30_000_000_000  # ids were sequential before November 2010
@@ -18,6 +21,13 @@ def snowflake_seconds(tweet_id: str | None) -> int | None:
 def snowflake_time(tweet_id: str | None) -> str | None:
     seconds = snowflake_seconds(tweet_id)
     return str(seconds) if seconds else None
+
+
+def snowflake_times(tweet_ids: pl.Expr) -> pl.Expr:
+    """The same for a column of ids."""
+    number = tweet_ids.cast(pl.Int64, strict=False)
+    seconds = (number // 2**22 + EPOCH_MS) // 1000
+    return pl.when(number > FIRST_SNOWFLAKE).then(seconds * 1_000_000).cast(TIME)
 
 
 def add_unseen(

@@ -34,6 +34,16 @@ def resolve_statuses(statuses: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame
     )
 
 
+def described(rows: pl.DataFrame, own_id: str, details: pl.DataFrame, aliases: pl.DataFrame) -> pl.DataFrame:
+    """Posts or shares with the columns of `details`, whose `message_id` is any version's id. The first version wins."""
+    if details.is_empty():
+        return rows
+    status = canonical("message_id", aliases)
+    details = details.sort(status != pl.col("message_id"), maintain_order=True).with_columns(status)
+    details = details.unique("message_id", keep="first").rename({"message_id": own_id})
+    return rows.join(details, on=own_id, how="left", maintain_order="left", suffix="_given")
+
+
 def _merge_copies(statuses: pl.DataFrame) -> pl.DataFrame:
     """One row for each status. The first version wins, since a forecast could not have known an edit."""
     statuses = statuses.with_columns(captured=pl.col("known") == CAPTURED)
