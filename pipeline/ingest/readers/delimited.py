@@ -1,19 +1,19 @@
 """CSV and TSV as people save them: any common separator, titles above the header, empty and broken rows."""
 
 import csv
-import re
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 import polars as pl
 
-from cassim.pipeline.ingest.readers.parsed import BATCH, Parsed
-from cassim.pipeline.ingest.readers.source import HEAD_LINES, HEAD_WIDTH, MAX_LINE, Source
+from cassim.pipeline.ingest.readers.parsed import Parsed
+from cassim.pipeline.ingest.readers.source import BAD_BYTE, BLOCK, HEAD_LINES, HEAD_WIDTH, MAX_LINE, Source
 
 SEPARATORS = ",;\t|"
-NOT_UTF8 = re.compile("[\udc80-\udcff]")
+OPEN_QUOTE = r'"(?:[^"]|"")*'
+LINE_END = r"\r\n|\r|\n"
+csv.field_size_limit(MAX_LINE)
 
 
 @dataclass(frozen=True)
@@ -38,57 +38,65 @@ def find_header(source: Source, accept: Callable[[list[str]], object]) -> Header
 
 def read_columns(source: Source, parsed: Parsed, header: Header, wanted: list[str]) -> pl.DataFrame:
     """The wanted columns as strings, and `line`, which holds the rows' line numbers."""
-    places = [header.names.index(name) for name in wanted]
-    schema = {"line": pl.Int64, **{f"column {place}": pl.String for place in places}}
-    rows = ((number, *[cells[place] or None for place in places]) for number, cells in _rows(source, parsed, header))
-    frames = [pl.DataFrame(schema=schema)]
-    while batch := list(islice(rows, BATCH)):
-        frames.append(pl.DataFrame(batch, schema=schema, orient="row"))
-    return pl.concat(frames).rename({f"column {place}": header.names[place] for place in places})
+    names, frames = {str(header.names.index(name)): name for name in wanted}, []
+    every = dict.fromkeys(map(str, range(len(header.names))), pl.String)
+    for rows in _rows(source, header):
+        regular, others = rows.filter("regular"), rows.remove("regular").select("line", "text")
+        text = regular["text"].str.join("").cast(pl.Binary).item()
+        cells = pl.scan_csv(text, has_header=False, separator=header.separator, schema=every, raise_if_empty=False)
+        frames.append(cells.select(*names).collect().insert_column(0, regular["line"]))
+        mended = ((line, _cells(text, line, header, parsed)) for line, text in others.rows())
+        picked = [(line, *[row[int(place)] for place in names]) for line, row in mended if row]
+        frames.append(pl.DataFrame(picked, frames[0].schema, orient="row"))
+    table = pl.concat(frames).sort("line").with_columns(pl.when(pl.col(pl.String) != "").then(pl.col(pl.String)))
+    table = table.remove(*(pl.col(place) == name for place, name in names.items()))  # the header, repeated
+    parsed.records += len(table)
+    return table.rename(names)
 
 
-def _rows(source: Source, parsed: Parsed, header: Header) -> Iterator[tuple[int, list[str]]]:
-    width = len(header.names)
+def _rows(source: Source, header: Header) -> Iterator[pl.DataFrame]:
+    """Each row's text and first line, and whether it is so regular that polars reads it right."""
+    mark, text, line, rest = f"[{header.separator}]", pl.col("text"), 1, ""
+    strict = rf'(?:{OPEN_QUOTE}"|(?:[^" {mark}\r\n][^"{mark}\r\n]*)?)'
+    regular = text.str.contains(rf"^(?:{strict}{mark}){{{len(header.names) - 1}}}{strict}\r?\n$")
+    regular &= text.str.contains(rf'[^\s"{mark}]') & ~text.str.contains(BAD_BYTE, literal=True)
+    cell = rf' *(?:{OPEN_QUOTE}"|(?:[^" {mark}\r\n][^{mark}\r\n]*)?)'
+    outside_quotes = text.str.count_matches('"', literal=True).cum_sum().shift(fill_value=0) % 2 == 0
+    for block, more in source.blocks():
+        whole = rest + block if rest else block
+        rows = whole.str.split("\n", inclusive=True).item().to_frame("text")
+        if not (starts := rows.select(row=outside_quotes)["row"]).all():
+            rows = rows.group_by(starts.cum_sum(), maintain_order=True).agg(text.str.join(""))
+        rows = rows.select(text, regular=regular)
+        if not rows["regular"].head(-1 if more and len(rest) < BLOCK else len(rows)).all():
+            # A line that begins no sound row is a row by itself, so an open quotation mark swallows no others.
+            unfinished = rf"| *{OPEN_QUOTE}\z" if more and len(rest) < MAX_LINE else ""
+            row = rf"(?:{cell}{mark})*(?:{cell} *(?:{LINE_END}|\z){unfinished})|[^\r\n]*(?:{LINE_END}|\z)"
+            rows = whole.str.extract_all(row).item().to_frame("text").with_columns(regular=regular)
+        rows, rest = (rows[:-1], rows["text"][-1]) if more and not rows["regular"][-1] else (rows, "")
+        heights = rows["text"].str.count_matches(LINE_END).cast(pl.Int64)
+        yield rows.with_columns(line=line + heights.cum_sum() - heights).filter(pl.col("line") > header.line)
+        line += int(heights.sum())
+
+
+def _cells(text: str, line: int, header: Header, parsed: Parsed) -> list[str] | None:
+    """Those of an irregular row, unless it is empty or broken."""
+    row, width = text.rstrip(" \r\n"), len(header.names)
     named = max(place for place, name in enumerate(header.names) if name) + 1
-    for number, cells, ended in _split(source, header):
-        content = "".join(cells or "")
-        if cells is not None and (not content.strip() or cells == header.names):
-            continue
+    try:
+        cells, closed = next(csv.reader([row], delimiter=header.separator, skipinitialspace=True, strict=True)), True
+    except csv.Error:  # TSV is often written without any quoting
+        cells = text.rstrip("\r\n").split(header.separator)
+        closed = header.separator == "\t" and len(cells) == width
+    faults = {
+        "a quotation mark is not closed": not closed,
+        "not UTF-8 text (save the file as CSV UTF-8)": BAD_BYTE in row,
+        "more cells than the header has": "".join(cells[width:]).strip(),
+        "cut-off row": len(cells) < named and not text.endswith(("\n", "\r")),
+    }
+    if not "".join(cells).strip():
+        return None
+    if reason := next(filter(faults.get, faults), None):
         parsed.records += 1
-        if cells is None:
-            parsed.reject(number, "a quotation mark is not closed")
-        elif not content.isascii() and NOT_UTF8.search(content):
-            parsed.reject(number, "not UTF-8 text (save the file as CSV UTF-8)")
-        elif len(cells) > width and "".join(cells[width:]).strip():
-            parsed.reject(number, "more cells than the header has")
-        elif len(cells) < named and not ended:
-            parsed.reject(number, "cut-off row")
-        else:
-            yield number, cells + [""] * (width - len(cells))
-
-
-def _split(source: Source, header: Header) -> Iterator[tuple[int, list[str] | None, bool]]:
-    """Each row's first line, its cells (None if broken) and whether a line end follows it."""
-    csv.field_size_limit(MAX_LINE)
-    lines = islice(source.lines(errors="surrogateescape"), header.line, None)
-    again: deque[tuple[int, str]] = deque()
-    taken: list[tuple[int, str]] = []
-
-    def feed() -> Iterator[str]:
-        while item := (again.popleft() if again else next(lines, None)):
-            taken.append(item)
-            yield item[1].rstrip(" \r\n") + "\n" if item[1].endswith((" \n", " \r\n")) else item[1]
-
-    while True:
-        try:
-            for cells in csv.reader(feed(), delimiter=header.separator, skipinitialspace=True, strict=True):
-                yield taken[0][0], cells, taken[-1][1].endswith(("\n", "\r"))
-                taken.clear()
-            return
-        except csv.Error:
-            # An open quotation mark swallows the lines after it: give those back.
-            (number, line), *swallowed = taken
-            again.extendleft(reversed(swallowed))
-            taken.clear()
-            unquoted = line.rstrip("\r\n").split("\t")  # TSV is often written without any quoting
-            yield number, unquoted if header.separator == "\t" and len(unquoted) == len(header.names) else None, True
+        parsed.reject(line, reason)
+    return None if reason else (cells + [""] * width)[:width]

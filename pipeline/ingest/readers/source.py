@@ -1,13 +1,16 @@
 """One input file as numbered lines, whatever it is compressed with."""
 
+import codecs
 import io
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, AnyStr
 
+import polars as pl
 from xopen import xopen
 
 from cassim.model.errors import CassimError
@@ -16,6 +19,9 @@ from cassim.model.progress import Progress
 MAX_LINE = 256 * 2**20
 HEAD_LINES = 50
 HEAD_WIDTH = 8192
+BLOCK = 2**22
+BAD_BYTE = "\ufdd0"  # stands for bytes that are no text; Unicode reserves it for such use
+codecs.register_error("mark", lambda error: (BAD_BYTE, error.end))
 
 
 class UnrecognisedError(CassimError):
@@ -59,18 +65,37 @@ class Source:
         with io.TextIOWrapper(self._open(), encoding, errors, newline="") as file:
             yield from self._numbered(file, "")
 
+    def blocks(self) -> Iterator[tuple[pl.Series, bool]]:
+        """The text in large pieces that end with a line, each as a series of one string, and whether more follows."""
+        with self._open() as file, self._explained():
+            while start := file.read(BLOCK):
+                if len(end := file.readline(MAX_LINE + 1)) > MAX_LINE:
+                    raise self.too_long("A line")
+                try:
+                    text = pl.Series([start + end]).cast(pl.String)
+                except pl.exceptions.PolarsError:
+                    text = pl.Series([(start + end).decode(errors="mark")])
+                if self.progress:
+                    self.progress.advance(0, f"files, in {self.name}")
+                yield text, bool(file.peek(1))
+
     def _open(self) -> Any:
         # No threads, so that damage is raised where it is read. The default buffer is small for lines of JSON.
         return io.BufferedReader(xopen(self.path, "rb", threads=0), 2**18)
 
     def _numbered(self, file: IO[AnyStr], end: AnyStr) -> Iterator[tuple[int, AnyStr]]:
-        try:
+        with self._explained():
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), end), 1):
                 if len(line) > MAX_LINE:
                     raise self.too_long(f"Line {number}")
                 if not number % 20_000 and self.progress:
                     self.progress.advance(0, f"files, line {number:,} of {self.name}")
                 yield number, line
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
         except (CassimError, UnicodeDecodeError, MemoryError):
             raise
         except Exception as error:  # each decompressor has an error class of its own

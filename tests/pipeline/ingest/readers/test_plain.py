@@ -100,7 +100,9 @@ def test_own_column_names(read):
     assert len(read(text, columns={"message_id": "beitrag", "user_id": "Wer", "shared_at": "Wann"}).shares) == 1
 
 
-def test_broken_rows_cost_only_themselves(read):
+@pytest.mark.parametrize("block", [150, 2**22])
+def test_broken_rows_cost_only_themselves(read, monkeypatch, block):
+    monkeypatch.setattr("cassim.pipeline.ingest.readers.source.BLOCK", block)
     rows = [f'm,u{number},{1710338700 + number},"two\nlines"\n'.encode() for number in range(100)]
     rows[10], rows[20] = b'm,u10,1710338710,"cut\n', b"m,u20,never,\n"
     rows[30], rows[40] = b"m,\xe9,1710338730,\n", b"m,u40,1710338740,a,b\n"
