@@ -18,10 +18,16 @@ DEFAULTS = CasSimOptions()  # for the options whose default is the same in every
 FORMATS = (
     *("plain", "twitter-v1", "twitter-v2", "twarc-csv", "bluesky", "mastodon"),
     *("sina", "aminer", "twitter2012", "rumour-trees", "deephawkes", "mshgat", "forest", "aan"),
+    "ctcp",
 )
+TIME_UNITS = {  # in seconds
+    **{"nanoseconds": 1e-9, "microseconds": 1e-6, "milliseconds": 1e-3, "seconds": 1.0},
+    **{"minutes": 60.0, "hours": 3600.0, "days": 86400.0, "years": 365 * 86400.0},
+}
 CHOICES = {
     "format": ("auto", *FORMATS),
     "date_order": ("auto", "dmy", "mdy"),
+    "time_unit": ("auto", *TIME_UNITS),
     "protocol": ("time", "random", "paper"),
     "graph": ("auto", "given", "derived", "both"),
     "model": tuple(FORECASTERS),
@@ -66,8 +72,9 @@ class Reading(Checked):
     columns: list[str] = setting([], "One of your column names, as ours=yours, such as user_id=screen_name.")
     timezone: str = setting("UTC", "The zone of times that name none.")
     date_order: str = setting("auto", "How to read dates like 01/02/2024.")
+    time_unit: str = setting("auto", "What times that are numbers count, since 1970 or since a layout's posts.")
     max_rejected: float = setting(0.05, "Stop when more than this share of rows is unreadable.", ge=0, le=1)
-    exclude_users: str | None = setting(None, "A file of user ids to leave out, one to a line: bots, say.")
+    exclude_users: str | None = setting(None, "A file of user ids or handles to leave out, one to a line: bots, say.")
     text: bool = setting(True, "Use the messages' texts; without them no encoder is needed.")
 
 

@@ -12,7 +12,13 @@ import polars as pl
 from cassim.pipeline.tables import REJECTED, conform
 
 LINK = r"(?i:https?://|(?-u:\b)(?:www\.|pic\.twitter\.com/))[!-~]*…?|(?-u:\b)URL(?-u:\b)"
-MENTION = r"(^|[^A-Za-z0-9_])@(?:[A-Za-z0-9_]+|\w+)(?:@[a-z0-9-]+)?(?:\.[a-z0-9-]+)*:?"
+# Without a scheme, a link is a host in small letters with a path, or any host under a common top-level domain.
+HOST_WITH_PATH = r"(?:[a-z0-9-]+\.)+[a-z]{2,}/[!-~]*"
+COMMON_HOST = r"(?:[A-Za-z0-9-]+\.)+(?:com|org|net|gov|edu)(?:\.[a-z]{2})?(?-u:\b)(?:/[!-~]*)?"
+BARE_LINK = rf"(^|[^A-Za-z0-9_@./-])(?:{HOST_WITH_PATH}|{COMMON_HOST})…?"
+DOMAIN = r"[A-Za-z0-9_-]+(?:\.[a-z0-9-]+)+"  # as which Bluesky's handles and Mastodon's servers are written
+NAME = r"(?:[A-Za-z0-9_]+|\w+)(?:@[a-z0-9-]+)?(?:\.[a-z0-9-]+)*"
+MENTION = rf"(^|[^A-Za-z0-9_])@(?:[A-Za-z0-9_.-]+@{DOMAIN}|{DOMAIN}|{NAME}):?"
 RETWEET = r"(^|[^\w#])RT(?::|\s|$)"
 ENTITY = re.compile(r"&#?\w{1,32};")
 MAX_ROUNDS = 8
@@ -39,7 +45,7 @@ def clean_text(texts: pl.Series) -> pl.Series:
         before = texts.gather(pending)
         after = _strip(before.clone())
         texts = texts.scatter(pending, after)
-        pending = pending.filter((after != before) & after.str.contains(r"[&@]|RT|URL|://|www\."))
+        pending = pending.filter((after != before) & after.str.contains(r"[&@]|RT|URL|://|\.[a-z]{2}|www\."))
     return texts.replace("", None)
 
 
@@ -47,7 +53,9 @@ def _strip(texts: pl.Series) -> pl.Series:
     escaped = texts.str.contains(r"&#?\w+;").arg_true()
     if len(escaped):
         texts = texts.scatter(escaped, [_unescape(text) for text in texts.gather(escaped)])
-    bare = texts.str.replace_all(LINK, " ").str.replace_all(MENTION, "$1 ").str.replace_all(RETWEET, "$1 ")
+    bare = texts.str.replace_all(LINK, " ").str.replace_all(MENTION, "$1 ")
+    linked = bare.str.contains(r"\.[a-z]{2}").arg_true()  # few are, and the full pattern is slow
+    bare = bare.scatter(linked, bare.gather(linked).str.replace_all(BARE_LINK, "$1 ")).str.replace_all(RETWEET, "$1 ")
     return bare.str.replace_all(r"[\s\p{Cc}]{2,}|[[\s\p{Cc}]&&[^ ]]", " ").str.strip_chars()
 
 

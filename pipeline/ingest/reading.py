@@ -16,6 +16,7 @@ from cassim.pipeline.ingest.privacy.aliases import aliases_within
 from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
 from cassim.pipeline.ingest.privacy.forgotten import Removal
 from cassim.pipeline.ingest.readers.assemble import Raw, assemble, complete_posts
+from cassim.pipeline.ingest.readers.ctcp import join_metadata
 from cassim.pipeline.ingest.readers.detect import read_files
 from cassim.pipeline.ingest.readers.losses import (
     check_shares_of_unreadable_posts,
@@ -104,6 +105,7 @@ def ingest_frames(
 def read_paths(paths: list[str], options: ReadOptions) -> Parsed:
     parsed = Parsed(options)
     read_files([file for path in paths for file in source_files(path)], parsed)
+    join_metadata(parsed)
     parsed.begin("")
     return parsed
 
@@ -153,7 +155,7 @@ def finish(raw: Raw, parsed: Parsed, name: str, privacy: PrivacyFilter | None) -
     if len(early) > max(1, max(options.max_rejected, 0.5) * len(raw.shares)):
         raise CassimError(
             f"Most shares are earlier than their posts (first at line {early['line'][0]} of {early['file'][0]}): "
-            "give both as dates or epoch times in one time zone, not as delays."
+            "give both as dates or epoch times in one time zone, not as delays, or set time_unit."
         )
     rejected = pl.concat([unreadable, cleaned.rejected]).sort("file", "line", maintain_order=True)
     skipped = parsed.skipped + cleaned.skipped + Counter(rejected["reason"])

@@ -10,6 +10,7 @@ from cassim.pipeline.durations import parse_time
 from cassim.pipeline.ingest.clean import NO_POST, TOO_EARLY
 from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
 from cassim.pipeline.ingest.privacy.forgotten import Removal
+from cassim.pipeline.ingest.readers.clocks import check_clock
 from cassim.pipeline.ingest.readers.id_lists import read_ids
 from cassim.pipeline.ingest.readers.options import ReadOptions
 from cassim.pipeline.ingest.readers.paths import source_files
@@ -60,7 +61,9 @@ def read_raw_data(
 ) -> Ingested:
     """`withdraw` takes what the data now reports deleted out of the versions and reports that were made before."""
     found = ingest(raw_data.path, privacy, **reading)
-    check_shares(found, raw_data.path, ReadOptions(**reading))
+    options = ReadOptions(**reading)
+    check_clock(found.posts["posted_at"], found.span.end, options)
+    check_shares(found, raw_data.path, options)
     withdraw(found.withdrawn)
     found.source = "simulated data" if raw_data.simulated else "/".join(Path(raw_data.path).parts[-2:])
     found.simulated = raw_data.simulated

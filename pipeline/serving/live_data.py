@@ -16,6 +16,7 @@ from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
 from cassim.pipeline.ingest.privacy.ids import as_ids
 from cassim.pipeline.ingest.privacy.pseudonyms import Key
 from cassim.pipeline.ingest.readers.assemble import RAW_SHARES, Raw, assemble
+from cassim.pipeline.ingest.readers.clocks import check_clock
 from cassim.pipeline.ingest.readers.losses import unreadable_rows
 from cassim.pipeline.ingest.readers.options import ReadOptions
 from cassim.pipeline.ingest.readers.parsed import Parsed
@@ -26,7 +27,8 @@ from cassim.pipeline.storage.remote import locate
 from cassim.pipeline.storage.versions import EXCLUDED, Version
 from cassim.pipeline.tables import POSTS, TIME, conform, positions
 
-INHERITED = ("columns", "timezone", "max_rejected")
+INHERITED = ("columns", "timezone", "time_unit", "max_rejected")
+OWN_CLOCK_BEFORE = 1990  # data that ends earlier counts from its site's beginning, so live data may well be in 1970
 
 
 class LiveBatch(NamedTuple):
@@ -45,7 +47,8 @@ def reading_options(
     version: Version, privacy: PrivacyFilter, given: dict[str, Any], at: datetime | None
 ) -> ReadOptions:
     stored = version.manifest.settings
-    inherited = {name: stored[name] for name in INHERITED} | {"date_order": version.manifest.date_order}
+    inherited = {name: stored[name] for name in stored.keys() & INHERITED}  # an older version lacks newer settings
+    inherited["date_order"] = version.manifest.date_order
     if EXCLUDED not in version.manifest.files and (file := stored["exclude_users"]):  # format 1 kept only its name
         if locate(file).exists():
             inherited["exclude_users"] = file
@@ -72,6 +75,8 @@ def read_live(live: Data | LiveBatch, version: Version, privacy: PrivacyFilter, 
         raw = with_pseudonyms(raw, parsed, privacy.key)
     raw = with_stored_messages(raw, version)
     tables = finish(raw, parsed, name, privacy)
+    if version.as_of.year >= OWN_CLOCK_BEFORE:
+        check_clock(tables.posts["posted_at"], tables.span.end, options)
     ids = tables.posts["message_id"]
     has_post = ids.is_in(raw.posts["message_id"].implode())
     return LiveData(tables, ids.filter(~has_post) if version.manifest.had_posts else ids.clear())

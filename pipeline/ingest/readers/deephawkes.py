@@ -1,37 +1,29 @@
 """The `dataset.txt` of DeepHawkes and CasFlow: id, root, time, count and the paths of one cascade to a line."""
 
 import re
-from datetime import UTC, datetime
 
-from cassim.pipeline.ingest.readers.parsed import Parsed
+import polars as pl
+
+from cassim.pipeline.ingest.readers.delays import ARTIFICIAL_ROOT, add_delayed
+from cassim.pipeline.ingest.readers.parsed import Parsed, Rows
 from cassim.pipeline.ingest.readers.source import Source
-from cassim.pipeline.ingest.readers.times import microseconds
 
 LINE = re.compile(r"[^\t]+\t[^\t]+\t[\d.-]+\t\d+\t[^\s:]+:[\d.]+(?: [^\t]*)?$")
-ARTIFICIAL_ROOT = "-1"
+CASCADES = {"line": pl.Int64, "message_id": pl.String, "author_id": pl.String, "posted": pl.String}
+STEPS = {"line": pl.Int64, "user_id": pl.String, "delay": pl.Float64, "parent_id": pl.String}
 
 
 def read(source: Source, parsed: Parsed) -> None:
+    cascades, steps = Rows(CASCADES), Rows(STEPS)
     for line, text in parsed.lines(source):
         try:
-            message, root, published, _, *paths = text.split()
-            zero, unit = _clock(published)
-            posted_at = microseconds(zero)
-            steps = [(users.split("/"), float(delay)) for users, _, delay in (path.rpartition(":") for path in paths)]
-            shares = [(users[-1], microseconds(zero + delay * unit), users[-2:-1]) for users, delay in steps]
+            message, root, posted, _, *paths = text.split()
+            timed = [(users.split("/"), float(delay)) for users, _, delay in (path.rpartition(":") for path in paths)]
         except ValueError:
             parsed.reject(line, "not a cascade of id, root, time, count and paths")
             continue
-        if root != ARTIFICIAL_ROOT:
-            parsed.posts.append(line, message, root, posted_at, None)
-        table = parsed.adoptions if root == ARTIFICIAL_ROOT else parsed.shares
-        for user, at, parents in shares:
+        cascades.append(line, message, root, posted)
+        for (*parents, user), delay in timed:
             if user != ARTIFICIAL_ROOT and (parents or user != root):
-                table.append(line, message, user, at, parents[0] if parents and parents != [ARTIFICIAL_ROOT] else None)
-
-
-def _clock(published: str) -> tuple[float, int]:
-    """When the cascade began, and the seconds in a unit of its delays: citations have dates and count in days."""
-    if re.fullmatch(r"\d{4}-\d\d-\d\d|(1[7-9]|20)\d\d", published):
-        return datetime.fromisoformat(f"{published}-01-01"[:10]).replace(tzinfo=UTC).timestamp(), 86400
-    return float(published), 1
+                steps.append(line, user, delay, parents[-1] if parents else None)
+    add_delayed(parsed, cascades.take(), steps.take(), on="line")

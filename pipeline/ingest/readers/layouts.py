@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from cassim.pipeline.ingest.readers import (
+    aminer_json,
     bluesky,
+    ctcp,
     deephawkes,
     mastodon,
     papers,
@@ -50,6 +52,7 @@ def _named(stem: str, first_line: str) -> Test:
 
 
 JSON_LAYOUTS = (
+    Layout("aminer", lambda source, _: aminer_json.recognises(source), aminer_json.read),
     Layout("twitter-v1", _objects(twitter_v1.matches), twitter_v1.read),
     Layout("twitter-v2", _objects(twitter_v2.matches), twitter_v2.read),
     Layout("bluesky", _objects(bluesky.matches), bluesky.read),
@@ -65,6 +68,8 @@ LAYOUTS = (
     Layout("mshgat", _lines(sequences.MSHGAT_LINE), sequences.read_mshgat),
     Layout("forest", _lines(sequences.FOREST_LINE), sequences.read_forest),
     Layout("mshgat", _named("edges", r"\S*\d\S*[\s,]+\S*\d\S*$"), sequences.read_edges, companion=True),
+    Layout("twitter-v1", _named("who-follows-whom", r"\d+\s+\d+$"), sequences.read_edges, companion=True),  # PHEME
+    Layout("ctcp", lambda source, _: bool(find_header(source, ctcp.is_header)), ctcp.read),
     Layout("sina", _lines(sina.POST, 0.3), sina.read_cascades),
     Layout("sina", _named("root_content", r"\d+$"), sina.read_texts, companion=True),
     Layout("sina", _named("weibo_network", r"\d+\s+\d+"), sina.read_network, companion=True),

@@ -2,19 +2,20 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
+from cassim.pipeline.ingest.readers.clocks import latest_possible
 from cassim.pipeline.ingest.readers.parsed import IN_FUTURE, Parsed
 from cassim.pipeline.ingest.readers.source import Source
-from cassim.pipeline.ingest.readers.times import latest_possible
 
 AAN_FIELD = re.compile(r"(\w+)\s*=\s*\{(.*)")
 AAN_CITATION = re.compile(r"\s*([A-Z]\d\d-\d{4}[a-z]?)\s*(?:==>|,)\s*([A-Z]\d\d-\d{4}[a-z]?)\s*$")
 # An entity ends in the semicolon that also separates names, so the release has torn some names in two after one.
 AAN_TORN_NAME = re.compile(r"(?:^|(?<=; ))(&\w+;); |(&\w+;); (?=[a-z ]+(?:;|$))")
 AMINER_FIELD = re.compile(r"#(index|year|conf|citation|arnetid|[*@tco%!])\s*(.*)")
+COMMA_BETWEEN_NAMES = re.compile(r",(?!\s*(?:[JS]r\.?|II|III|IV)\s*(?:,|$))")  # not that of "Henry Ware, Jr."
 
 
 def read_aan_papers(source: Source, parsed: Parsed) -> None:
@@ -22,7 +23,8 @@ def read_aan_papers(source: Source, parsed: Parsed) -> None:
         value = {name: values[0] for name, values in fields.items()}
         names = AAN_TORN_NAME.sub(r"\1\2 ", value.get("author", ""))
         authors = html.unescape(names).split(";")
-        _add_paper(parsed, line, value.get("id"), authors, value.get("year", ""), value.get("title"))
+        parsed.records += 1
+        add_paper(parsed, line, value.get("id"), authors, value.get("year", ""), value.get("title"))
 
 
 def read_aan_citations(source: Source, parsed: Parsed) -> None:
@@ -36,11 +38,11 @@ def read_aan_citations(source: Source, parsed: Parsed) -> None:
 def read_aminer(source: Source, parsed: Parsed) -> None:
     for line, fields in _records(source.lines(), AMINER_FIELD, "*"):
         value = {name: values[0] for name, values in fields.items()}
-        names, paper = value.get("@", ""), value.get("index")
-        authors = names.split(";" if ";" in names else ",")
-        _add_paper(parsed, line, paper, authors, value.get("t") or value.get("year", ""), value.get("*"))
-        for cited in filter(None, fields.get("%", ())):
-            parsed.citations.append(line, paper, cited)
+        names, year = html.unescape(value.get("@", "")), value.get("t") or value.get("year", "")
+        semicolons = ";" in names or "o" in fields  # the release with affiliations has no other separator
+        authors = names.split(";") if semicolons else COMMA_BETWEEN_NAMES.split(names)
+        parsed.records += 1
+        add_paper(parsed, line, value.get("index"), authors, year, value.get("*"), filter(None, fields.get("%", ())))
 
 
 def _records(
@@ -65,8 +67,17 @@ def _records(
         yield first, fields
 
 
-def _add_paper(parsed: Parsed, line: int, paper: str | None, names: list[str], year: str, title: str | None) -> None:
-    parsed.records += 1
+def add_paper(
+    parsed: Parsed,
+    line: int,
+    paper: str | None,
+    names: list[str],
+    year: str,
+    title: str | None,
+    cited: Iterable[str] = (),
+) -> None:
+    for reference in cited:
+        parsed.citations.append(line, paper, reference)
     authors = [" ".join(name.split()) for name in names if name.strip()]
     if not paper:
         parsed.reject(line, "no paper id")

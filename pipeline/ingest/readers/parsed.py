@@ -116,6 +116,8 @@ class Parsed:
         self.user_aliases = Rows({"user_id": pl.String, "kind": pl.String, "alias": pl.String}, pl.DataFrame.unique)
         self.notices = Rows(NOTICES, self._with_file)  # that a state began (`holds`) or ended
         self.edges = Rows({"follower_id": pl.String, "followee_id": pl.String, "followed_at": TIME, "id": pl.String})
+        self.forwards: dict[str, pl.DataFrame] = {}  # by file: shares with delays, which wait for their posts' times
+        self.cascade_starts: dict[str, pl.DataFrame] = {}  # by file: those times
         self.papers = Rows(PAPERS)
         self.citations = Rows({"line": pl.Int64, "citing": pl.String, "message_id": pl.String}, self._with_file)
 

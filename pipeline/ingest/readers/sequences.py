@@ -1,26 +1,33 @@
 """The `cascades.txt` of MS-HGAT and FOREST, a cascade of users and times to a line, and their `edges.txt`."""
 
 import re
+from collections.abc import Callable
+from math import isfinite
 from pathlib import PurePath
 
-from cassim.pipeline.ingest.readers.parsed import Parsed
+import polars as pl
+
+from cassim.pipeline.ingest.readers.clocks import since_epoch
+from cassim.pipeline.ingest.readers.parsed import SHARES, Parsed, Rows
 from cassim.pipeline.ingest.readers.source import Source
-from cassim.pipeline.ingest.readers.times import microseconds
 
 NUMBER = r"\d+(?:\.\d+)?(?:[eE]\+?\d+)?"
-MSHGAT_LINE = re.compile(rf"(?:[^\s,]+ )?[^\s,]+ {NUMBER},(?:$|[^\s,]+ \d)")
-FOREST_LINE = re.compile(rf"[^\s,]+,{NUMBER} [^\s,]+,\d")
+MSHGAT_LINE = re.compile(rf"(?:[^\s,]+\s+)?[^\s,]+\s+{NUMBER}\s*,\s*(?:$|[^\s,]+\s+\d)")
+FOREST_LINE = re.compile(rf"[^\s,]+,\s*{NUMBER}\s+[^\s,]+,\s*\d")
 EDGE_LINE = re.compile(r"([^\s,]+)(?:\s*,\s*|\s+)([^\s,]+)$")
+BROKEN = "cut-off or broken item in a cascade"
+TOO_SMALL = "a time far below the one before it, as if cut off or without its decimal point"
+LOST_DIGIT = 5  # a number that has lost a digit is smaller by more than this factor
+
+Items = list[list[str]]
 
 
 def read_mshgat(source: Source, parsed: Parsed) -> None:
-    for line, text in parsed.lines(source):
-        _add_cascade(parsed, line, [item.split() for item in text.split(",") if item.strip()])
+    _read(source, parsed, lambda text: [item.split() for item in text.split(",") if item.strip()])
 
 
 def read_forest(source: Source, parsed: Parsed) -> None:
-    for line, text in parsed.lines(source):
-        _add_cascade(parsed, line, [item.split(",") for item in text.split()])
+    _read(source, parsed, lambda text: [item.split(",") for item in re.sub(r",\s+", ",", text).split()])
 
 
 def read_edges(source: Source, parsed: Parsed) -> None:
@@ -31,30 +38,38 @@ def read_edges(source: Source, parsed: Parsed) -> None:
             parsed.reject(line, "not a pair of users")
 
 
-def _add_cascade(parsed: Parsed, line: int, items: list[list[str]]) -> None:
+def _read(source: Source, parsed: Parsed, split: Callable[[str], Items]) -> None:
     """Cascades have no ids here, so each is named after its file and line."""
-    file = PurePath(parsed.file)
-    message = f"{(file.parent / file.name.partition('.')[0]).as_posix()}:{line}"
-    if parsed.cascade_files.setdefault(hash(repr(items)), parsed.file) != parsed.file:
-        parsed.skipped["cascade repeated in another file"] += 1
-        return
-    latest, broken = None, not items
-    for place, (*users, time) in enumerate(items, 1):
-        at = _time(time) if 1 <= len(users) <= 2 and all(users) else None
-        # A line that ends in the middle of a number leaves a time far too small.
-        if at is None or (place == len(items) and latest is not None and at < latest / 5):
-            broken = True
-            continue
-        latest = at
-        for user in users:  # the root has no time of its own, and shares that of the first adopter
-            parsed.adoptions.append(line, message, user, at, None)
-    if broken:
-        parsed.reject(line, "cut-off or broken item in a cascade")
+    file, adoptions = PurePath(parsed.file), Rows(SHARES | {"shared_at": pl.Float64})
+    name = (file.parent / file.name.partition(".")[0]).as_posix()
+    for line, text in parsed.lines(source):
+        items = split(text)
+        if parsed.cascade_files.setdefault(hash(repr(items)), parsed.file) != parsed.file:
+            parsed.skipped["cascade repeated in another file"] += 1
+        elif fault := _add_cascade(adoptions, line, f"{name}:{line}", items):
+            parsed.reject(line, fault)
+    found = adoptions.take()
+    parsed.adoptions.extend(found.with_columns(shared_at=since_epoch(found["shared_at"], parsed.options, parsed.file)))
 
 
-def _time(text: str) -> int | None:
+def _add_cascade(adoptions: Rows, line: int, message: str, items: Items) -> str | None:
+    """Returns what is wrong with any items that were left out."""
+    latest, fault = 0.0, None if items else BROKEN
+    for *users, time in items:
+        count = _number(time) if 1 <= len(users) <= 2 and all(users) else None
+        if count is None:
+            fault = BROKEN
+        elif count < latest / LOST_DIGIT:
+            fault = TOO_SMALL
+        else:
+            latest = count
+            for user in users:  # the root has no time of its own, and shares that of the first adopter
+                adoptions.append(line, message, user, count, None)
+    return fault
+
+
+def _number(text: str) -> float | None:
     try:
-        number = float(text)
-        return microseconds(number / 1000 if number >= 1e11 else number)
+        return number if isfinite(number := float(text)) else None
     except ValueError:
         return None

@@ -1,10 +1,11 @@
 """Times as files write them, turned into UTC. What cannot be read becomes null; what is ambiguous is refused."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import polars as pl
 
 from cassim.model.errors import CassimError
+from cassim.pipeline.ingest.readers.clocks import LIMIT_SECONDS, latest_possible, since_epoch
 from cassim.pipeline.ingest.readers.ids import NULL_WORDS
 from cassim.pipeline.ingest.readers.options import ReadOptions
 from cassim.pipeline.tables import TIME
@@ -16,16 +17,10 @@ STAMP = (
     r"\s*(?<half>[AP]M)?\s*(?<utc>Z|UTC|GMT)?\s*(?:(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
 )
 YEAR_LAST = r"^(\d\d?)-(\d\d?)-(\d{4})$"
-LIMIT_SECONDS = 9e9  # about 285 years either side of 1970
-SLACK = timedelta(days=1)  # for fast clocks, and for local times that were read as UTC
 LONG_BEFORE = timedelta(days=25 * 365)  # longer than any network has existed, and less than from 1970 to the first
 # Years, and dates without separators: their range as numbers, and the digits that complete them to the second.
 COMPACT_DATES = ((1700, 2100, "0101000000"), (17e6, 21e6, "000000"), (19e10, 21e10, "00"), (17e12, 21e12, ""))
 UNCLEAR_DATES = r"^\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){2})?$|^[0-3]?\d[0-3]\d20[0-4]\d$"
-
-
-def latest_possible() -> datetime:
-    return datetime.now(UTC) + SLACK
 
 
 def microseconds(seconds: float) -> int:
@@ -104,6 +99,8 @@ def _from_numbers(text: pl.Series, options: ReadOptions, where: str) -> pl.Serie
     numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
     if not numbers.count():
         return pl.repeat(None, len(text), dtype=TIME, eager=True)
+    if options.time_unit != "auto":
+        return since_epoch(numbers, options, where)
     written = text.count() - int((numbers <= 0).sum())  # 0 and -1 say nothing about the others
 
     def suits(fits: pl.Series) -> bool:
@@ -112,7 +109,7 @@ def _from_numbers(text: pl.Series, options: ReadOptions, where: str) -> pl.Serie
     if suits(serial := numbers.is_between(20_000, 80_000)):
         raise CassimError(
             f"The times in {where} look like a spreadsheet's day numbers ({text.filter(serial)[0]}): "
-            "save them as ISO dates."
+            "save them as ISO dates, or set time_unit if they count from 1970."
         )
     for low, high, padding in COMPACT_DATES:
         if suits(in_range := numbers.is_between(low, high)):
@@ -123,12 +120,9 @@ def _from_numbers(text: pl.Series, options: ReadOptions, where: str) -> pl.Serie
     if suits(unclear := text.str.contains(UNCLEAR_DATES)):
         raise CassimError(
             f"The times in {where} may be dates or counts of seconds ({text.filter(unclear)[0]}): "
-            "write them as ISO dates."
+            "write them as ISO dates, or set time_unit if they are counts."
         )
-    size = pl.first().abs()
-    scale = pl.when(size < 1e11).then(1e6).when(size < 1e14).then(1e3).when(size < 1e17).then(1.0).otherwise(1e-3)
-    instants = numbers.to_frame().select((pl.first() * scale).round()).to_series()
-    return instants.set(instants.abs() >= LIMIT_SECONDS * 1e6, None).cast(pl.Int64).cast(TIME)
+    return since_epoch(numbers, options, where)
 
 
 def _stamps(text: pl.Series, options: ReadOptions, where: str, orders: set[str]) -> pl.Series:

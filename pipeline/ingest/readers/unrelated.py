@@ -17,13 +17,15 @@ STEMS = re.compile(
 DESCRIPTIONS = re.compile(
     r"meta(data)?|manifest|datapackage|dataset_info|config|task"
     r"|labels?|idx2u|u2idx|uidlist|retweet_gcc|mention_gcc"  # the benchmarks' labels, indexes and outcome graphs
+    r"|annotation|structure|images|urls"  # PHEME's
 )
 SENTENCE = re.compile(r"\W*[^\W\d]+(?:[,:.]? [^\W\d]+ |[:.]?$|[:.]? [^\W\d]+\W?$)")
 
 
 def is_named_as_no_data(source: Source) -> bool:
     """Such a file is not even opened: a README may well show a table."""
-    return bool(SUFFIXES.search(source.path.name.lower()) or STEMS.fullmatch(source.stem))
+    is_saved_page = source.path.parent.name == "urls-content"  # PHEME keeps the pages that its tweets link to
+    return is_saved_page or bool(SUFFIXES.search(source.path.name.lower()) or STEMS.fullmatch(source.stem))
 
 
 def is_about_the_data(source: Source) -> bool:

@@ -16,6 +16,10 @@ from cassim.pipeline.ingest.reading import ingest_frames
         ("@user1こんにちは //@用户:好", "こんにちは // 好"),
         ("&amp;gt; R&D &notes", "> R&D &notes"),
         ("RT @user1: http://t.co/…", None),
+        ("thanks @jane-doe.bsky.social and @a.b-c.com.", "thanks and ."),
+        ("@Jane-Doe@Social.example-1.org: @ann-the well-known one", "-the well-known one"),
+        ("see bit.ly/3x, NYTimes.com/2024/03/a... or (example.org) 看t.cn/Ab", "see or ( ) 看"),
+        ("Node.js/Vue U.S./UK 3.5/5 it.comes a@b.c.com", "Node.js/Vue U.S./UK 3.5/5 it.comes a@b.c.com"),
         (None, None),
     ],
 )
@@ -24,7 +28,7 @@ def test_text(raw, cleaned):
 
 
 @settings(max_examples=100)
-@given(st.lists(st.sampled_from(["RT", "@", "a", " ", ":", "&amp;", "gt;", "&#64;", "URL", "http://", "é", "\n", "."])))
+@given(st.lists(st.sampled_from(["RT", "&amp;", "gt;", "&#64;", "URL", "http://", "com", *"@a :é\n.-/"])))
 def test_cleaning_twice_changes_nothing(pieces):
     once = clean_text(pl.Series(["".join(pieces)]))
     assert clean_text(once).equals(once)

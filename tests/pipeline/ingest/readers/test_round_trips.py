@@ -187,6 +187,12 @@ def forest(drawn):
     return {"c.txt": lines("".join(f"{u},{at * 1e3:.9e} " for u, at in [(c.author, c.at), *c.shares]) for c in drawn)}
 
 
+def ctcp(drawn):
+    rows = [(n, c.author, user, c.id, at - c.at) for n, (c, user, at, _) in enumerate(retweets(drawn))]
+    metadata = [("casid", "pub_time"), *((c.id, c.at) for c in drawn)]
+    return {"weibo.csv": table([("id", "src", "dst", "cas", "time"), *rows]), "weibo_metadata.csv": table(metadata)}
+
+
 CASES = {
     "plain csv": ("plain", plain_csv),
     "plain single table": ("plain", plain_single_json),
@@ -206,8 +212,9 @@ CASES = {
     "deephawkes": ("deephawkes", deephawkes),
     "mshgat": ("mshgat", mshgat),
     "forest": ("forest", forest),
+    "ctcp": ("ctcp", ctcp),
 }
-WITHOUT_TEXT = ("twitter2012", "deephawkes", "mshgat", "forest")
+WITHOUT_TEXT = ("twitter2012", "deephawkes", "mshgat", "forest", "ctcp")
 PACKERS = (bytes, gzip.compress, zstandard.compress, bz2.compress, lzma.compress)
 
 

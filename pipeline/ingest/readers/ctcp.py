@@ -1,0 +1,61 @@
+"""CTCP (Lu et al. 2023): `NAME.csv` has who forwarded from whom after what delay, `NAME_metadata.csv` the posts."""
+
+import polars as pl
+
+from cassim.model.errors import CassimError
+from cassim.pipeline.ingest.readers.delays import ARTIFICIAL_ROOT, add_delayed
+from cassim.pipeline.ingest.readers.delimited import find_header, read_columns
+from cassim.pipeline.ingest.readers.ids import exact_ids
+from cassim.pipeline.ingest.readers.parsed import Parsed
+from cassim.pipeline.ingest.readers.source import Source, UnrecognisedError
+
+FORWARDS = {"cas": "message_id", "src": "parent_id", "dst": "user_id", "time": "delay"}
+METADATA = {"casid": "message_id", "pub_time": "posted"}
+AUTHOR = {"pub_user": "author_id"}
+
+
+def is_header(names: list[str]) -> bool:
+    """Not that of `NAME_split.csv`, which CTCP derives with other ids and units."""
+    return METADATA.keys() <= set(names) or (FORWARDS.keys() <= set(names) and "pub_time" not in names)
+
+
+def read(source: Source, parsed: Parsed) -> None:
+    header = find_header(source, is_header)
+    if header is None:
+        raise UnrecognisedError(f"{source.name} has neither the columns src, dst, cas and time nor casid and pub_time.")
+    is_metadata = METADATA.keys() <= set(header.names)
+    known = METADATA | AUTHOR if is_metadata else FORWARDS
+    wanted = {theirs: ours for theirs, ours in known.items() if theirs in header.names}
+    rows = read_columns(source, parsed, header, list(wanted))
+    ids = (theirs for theirs, ours in wanted.items() if ours.endswith("_id"))
+    rows = rows.with_columns(exact_ids(rows[name], f"column {name} of {source.name}") for name in ids).rename(wanted)
+    if not is_metadata:
+        rows = rows.with_columns(pl.col("delay").str.strip_chars().cast(pl.Float64, strict=False))
+    needed = METADATA if is_metadata else FORWARDS
+    rows = parsed.require(rows, {f"no readable {theirs}": pl.col(ours).is_null() for theirs, ours in needed.items()})
+    (parsed.cascade_starts if is_metadata else parsed.forwards)[parsed.file] = rows
+
+
+def join_metadata(parsed: Parsed) -> None:
+    """Once all files are read. Unless the metadata names the author, it is whom the first forward came from."""
+    if not parsed.forwards:
+        return
+    if not parsed.cascade_starts:
+        raise CassimError(
+            f"The times in {next(iter(parsed.forwards))} are delays, in CTCP's layout: "
+            "give the folder that also holds its metadata file, with casid and pub_time."
+        )
+    starts = pl.concat(parsed.cascade_starts.values(), how="diagonal").unique("message_id", keep="first").drop("line")
+    author = pl.coalesce(pl.col("^author_id$"), "parent_id")
+    is_the_post = (pl.col("user_id") == pl.col("parent_id")) & (pl.col("delay") == 0)
+    for file, steps in parsed.forwards.items():
+        parsed.begin(file)
+        steps = parsed.require(
+            steps, {"not in the metadata": ~pl.col("message_id").is_in(starts["message_id"].implode())}
+        )
+        firsts = steps.group_by("message_id", maintain_order=True).agg(
+            pl.col("line", "parent_id").get(pl.col("delay").arg_min())
+        )
+        cascades = firsts.join(starts, on="message_id", maintain_order="left")
+        cascades = cascades.select("line", "message_id", "posted", author_id=author)
+        add_delayed(parsed, cascades, steps.remove(is_the_post | (pl.col("user_id") == ARTIFICIAL_ROOT)), "message_id")
