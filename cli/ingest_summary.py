@@ -28,6 +28,11 @@ def _rows(collection: Collection) -> Iterator[tuple[str, list[str]]]:
     yield "Shares", [f"{collection.shares:,}, {'with' if collection.has_parents else 'without'} parents"]
     yield "Users", [f"{collection.users:,}"]
     yield "Follows", [f"{collection.follows:,}"]
+    if collection.extra_columns:
+        yield (
+            "Extra columns kept",
+            [f"{table}: {', '.join(names)}" for table, names in collection.extra_columns.items()],
+        )
     yield "Time span", [_period(collection.first_event, collection.last_event)]
     yield "Collection", [_period(collection.start, collection.end)]
     yield "Outages", [_period(*outage) for outage in collection.outages]

@@ -13,9 +13,9 @@ FILES = "one to a line, or as twarc2 compliance-job results."
 
 def forget(
     out: Annotated[str | None, Option(help="The folder of a run, a benchmark, forecasts or one version.")] = None,
-    user: Annotated[list[str] | None, Option(help="A user id.")] = None,
+    user: Annotated[list[str] | None, Option(help="A user's id or handle.")] = None,
     message: Annotated[list[str] | None, Option(help="The id of a message, or of a retweet or quote.")] = None,
-    users: Annotated[list[str] | None, Option(help=f"A file of user ids: {FILES}")] = None,
+    users: Annotated[list[str] | None, Option(help=f"A file of user ids or handles: {FILES}")] = None,
     messages: Annotated[list[str] | None, Option(help=f"A file of message ids: {FILES}")] = None,
     embedding_cache: Annotated[str | None, Option(help="A cache of embeddings outside the folder.")] = None,
     config: Config = None,

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 TIME = pl.Datetime("us", "UTC")
+WEB_LINK = r"^(?i:https?)://\S+$"
 
 # What a platform says of a message, each null where the data does not say.
 ATTRIBUTES = pl.Schema(
@@ -48,6 +49,7 @@ USER_DETAILS = pl.Schema(
         "seen_at": TIME,  # when that count was retrieved, which may be years after the user's posts
     }
 )
+USER_NAMES = pl.Schema(dict.fromkeys(["user_id", "handle", "name"], pl.String()))
 REJECTED = pl.Schema({"file": pl.String(), "line": pl.Int64(), "reason": pl.String()})
 REASONS = pl.Schema(
     {"message_id": pl.String(), "user_id": pl.String(), "early_adopter_id": pl.String(), "contribution": pl.Float64()}

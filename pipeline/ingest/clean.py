@@ -9,7 +9,9 @@ from datetime import datetime
 
 import polars as pl
 
-from cassim.pipeline.tables import REJECTED, conform
+from cassim.model.progress import log
+from cassim.pipeline.ingest.privacy.extras import extra_columns
+from cassim.pipeline.tables import REJECTED, WEB_LINK, conform
 
 LINK = r"(?i:https?://|(?-u:\b)(?:www\.|pic\.twitter\.com/))[!-~]*…?|(?-u:\b)URL(?-u:\b)"
 # Without a scheme, a link is a host in small letters with a path, or any host under a common top-level domain.
@@ -83,6 +85,9 @@ def clean(
     def excluded(*names: str) -> pl.Expr:
         return pl.any_horizontal(pl.col(names).is_in(list(exclude_users)))
 
+    extras = extra_columns(shares)
+    if extras:  # packed, since they may have any name
+        shares = shares.drop(extras).with_columns(extras=shares[extras].to_struct())
     posts = posts.sort(~pl.col("captured"), "posted_at", pl.col("text").is_null(), maintain_order=True)
     posts = drop(posts, "repeated post", ~pl.col("message_id").is_first_distinct())
     shares = shares.join(
@@ -108,13 +113,22 @@ def clean(
     shares = shares.drop("file", "line", "posted_at")
     shares = shares.sort("message_id", "shared_at", "user_id", "parent_id", nulls_last=True, maintain_order=True)
     shares = drop(shares, "repeated share", ~pl.struct("message_id", "user_id").is_first_distinct())
+    shares = _drop_impossible_parents(shares).drop("author_id")
     return Cleaned(
-        posts.with_columns(clean_text(posts["text"])).sort("posted_at", "message_id"),
-        _drop_impossible_parents(shares).drop("author_id"),
+        posts.with_columns(clean_text(posts["text"]), _web_links(posts["link"])).sort("posted_at", "message_id"),
+        shares.unnest("extras") if extras else shares,
         follows,
         rejected,
         skipped,
     )
+
+
+def _web_links(links: pl.Series) -> pl.Series:
+    """Any other address could run a script for whoever follows it."""
+    links = links.str.strip_chars().replace("", None)
+    if len(others := links.filter(~links.str.contains(WEB_LINK))):
+        log.warning("Links left out because they are not http or https: %d, the first %r.", len(others), others[0][:80])
+    return links.set(~links.str.contains(WEB_LINK).fill_null(True), None)
 
 
 def _drop_impossible_parents(shares: pl.DataFrame) -> pl.DataFrame:

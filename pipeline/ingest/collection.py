@@ -1,6 +1,6 @@
 """When the data was being collected, and so which messages were seen whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -47,6 +47,7 @@ class Account:
     had_posts: bool  # or else each message's first share was taken for its post
     date_order: str
     pseudonymised: bool
+    extra_columns: dict[str, list[str]] = field(default_factory=dict)  # the user's own that were kept, by table
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,9 +12,12 @@ from cassim.model.progress import log
 from cassim.pipeline.durations import in_utc, parse_duration
 from cassim.pipeline.ingest.clean import TOO_EARLY, Cleaned, clean
 from cassim.pipeline.ingest.collection import Account, Collection, Span, infer_span
-from cassim.pipeline.ingest.privacy.aliases import aliases_within
+from cassim.pipeline.ingest.privacy.aliases import aliases_within, owners
+from cassim.pipeline.ingest.privacy.extras import extra_columns
 from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
 from cassim.pipeline.ingest.privacy.forgotten import Removal
+from cassim.pipeline.ingest.privacy.ids import USER_COLUMNS, Tables, as_ids, distinct, ids_in
+from cassim.pipeline.ingest.privacy.lookup import identify
 from cassim.pipeline.ingest.readers.assemble import Raw, assemble, complete_posts
 from cassim.pipeline.ingest.readers.ctcp import join_metadata
 from cassim.pipeline.ingest.readers.detect import read_files
@@ -28,8 +31,9 @@ from cassim.pipeline.ingest.readers.parsed import Parsed
 from cassim.pipeline.ingest.readers.paths import source_files
 from cassim.pipeline.ingest.readers.plain import add_frame, as_lazy
 from cassim.pipeline.ingest.windows import suggest_windows
-from cassim.pipeline.tables import SHARES, conform
+from cassim.pipeline.tables import POSTS, SHARES, conform
 
+USERS_IN = (("posts", "author_id"), ("shares", "user_id"), ("follows", "follower_id"), ("follows", "followee_id"))
 QUANTILES = {"min": 0, "median": 0.5, "p90": 0.9, "p99": 0.99, "max": 1}
 
 
@@ -43,18 +47,19 @@ class Ingested:
     account: Account
     withdrawn: Removal  # the accounts and statuses that the data reports gone, by their real ids
     aliases: pl.LazyFrame
+    user_details: pl.LazyFrame
     dropped_retweets: int = 0  # of the messages that are not among the posts
     source: str = "the data"
     simulated: bool = False
 
     @cached_property
     def shares(self) -> pl.DataFrame:
-        return conform(self.counted_shares, SHARES)
+        return self.counted_shares[[*SHARES, *extra_columns(self.counted_shares)]]
 
     @cached_property
     def collection(self) -> Collection:
         """Made only when asked for, since it takes longer than forecasting a message does."""
-        posts, shares, span = self.posts, self.counted_shares, self.span
+        posts, shares, span = conform(self.posts, POSTS), self.counted_shares.select(*SHARES, "counted"), self.span
         counts = shares.group_by("message_id").agg(pl.len(), pl.col("counted").sum())
         messages = posts.join(counts, on="message_id", how="left").with_columns(pl.col("len", "counted").fill_null(0))
         reported = messages.drop_nulls("reported_shares")
@@ -148,9 +153,9 @@ def finish(raw: Raw, parsed: Parsed, name: str, privacy: PrivacyFilter | None) -
     if raw.posts.is_empty():
         hint = next(iter(parsed.ignored.values()), "give posts, or shares with the posts they share.")
         raise CassimError(f"{name} holds no cascades: {hint}")
-    excluded = [str(user) for user in options.exclude_users]
+    excluded = _excluded(raw, options, privacy)
     posts = raw.posts if options.text else raw.posts.with_columns(text=pl.lit(None, pl.String))
-    cleaned = clean(posts, raw.shares, raw.follows, as_of=as_of, exclude_users=excluded)
+    cleaned = clean(posts, raw.shares, raw.follows, as_of=as_of, exclude_users=excluded.to_list())
     early = cleaned.rejected.filter(reason=TOO_EARLY)
     if len(early) > max(1, max(options.max_rejected, 0.5) * len(raw.shares)):
         raise CassimError(
@@ -160,9 +165,11 @@ def finish(raw: Raw, parsed: Parsed, name: str, privacy: PrivacyFilter | None) -
     rejected = pl.concat([unreadable, cleaned.rejected]).sort("file", "line", maintain_order=True)
     skipped = parsed.skipped + cleaned.skipped + Counter(rejected["reason"])
     cleaned = replace(cleaned, rejected=rejected, skipped=skipped)
-    aliases = aliases_within(raw.aliases, cleaned.posts, cleaned.shares)
+    tables = _tables(cleaned, raw, excluded.filter(~excluded.is_in(as_ids(options.exclude_users).implode())))
     if privacy:
-        cleaned, aliases = _filtered(cleaned, aliases, privacy)
+        cleaned, tables = _filtered(cleaned, tables, privacy)
+    else:
+        cleaned = replace(cleaned, posts=tables["posts"].collect(), shares=tables["shares"].collect())
     if cleaned.posts.is_empty():
         raise CassimError(
             "No message is left after as_of, the exclusions and what was forgotten: set a later as_of, or exclude less."
@@ -180,19 +187,62 @@ def finish(raw: Raw, parsed: Parsed, name: str, privacy: PrivacyFilter | None) -
         had_posts=not raw.only_shares,
         date_order=next(iter(parsed.date_orders)) if len(parsed.date_orders) == 1 else options.date_order,
         pseudonymised=bool(privacy and privacy.key),
+        extra_columns=_extra_columns(tables),
     )
     dropped = retweets_of_dropped_messages(raw, parsed) if len(rejected) or parsed.unreadable_posts else 0
     return Ingested(
-        cleaned.posts, cleaned.shares, cleaned.follows, cleaned.rejected, span, account, raw.withdrawn, aliases, dropped
+        cleaned.posts,
+        cleaned.shares,
+        cleaned.follows,
+        cleaned.rejected,
+        span,
+        account,
+        raw.withdrawn,
+        tables["aliases"],
+        tables["user_details"],
+        dropped,
     )
 
 
-def _filtered(cleaned: Cleaned, aliases: pl.LazyFrame, privacy: PrivacyFilter) -> tuple[Cleaned, pl.LazyFrame]:
+def _excluded(raw: Raw, options: ReadOptions, privacy: PrivacyFilter | None) -> pl.Series:
+    """Frames and live data have their pseudonyms by now, and other data has not."""
+    given = as_ids(options.exclude_users)
+    if given.is_empty():
+        return given
+    ids, (aliases, _) = ids_in([raw.posts.lazy(), raw.shares.lazy()], USER_COLUMNS), owners([raw.aliases])
+    keys = [None, privacy.key] if privacy and privacy.key else [None]
+    return distinct(*(identify(given, ids, aliases, key).ids for key in keys))
+
+
+def _tables(cleaned: Cleaned, raw: Raw, excluded_by_alias: pl.Series) -> Tables:
+    """The clean tables, and what else is known of their users. A version needs the aliases that exclusions go by."""
     tables = {name: getattr(cleaned, name).lazy() for name in ("posts", "shares", "follows", "rejected")}
-    tables = privacy.apply(tables | {"aliases": aliases.collect().lazy()})
+    users = [tables[table].select(user_id=column) for table, column in USERS_IN]
+    details = raw.user_details.lazy()
+    if len(raw.user_details):
+        described = (each.join(details.select("user_id"), on="user_id", how="semi") for each in users)
+        details = details.join(pl.concat(described).unique(), on="user_id", how="semi", maintain_order="left")
+    excluded = raw.aliases.filter(pl.col("user_id").is_in(excluded_by_alias.implode())).unique()
+    aliases = pl.concat([aliases_within(raw.aliases, cleaned.posts, cleaned.shares), excluded.sort(pl.all())])
+    tables |= {"aliases": aliases, "user_details": details}
+    if raw.withdrawn and _extra_columns(tables):
+        withdrawn = raw.withdrawn.named_in([raw.aliases])
+        tables = {name: withdrawn.unmentioned(table) for name, table in tables.items()}
+    return tables
+
+
+def _extra_columns(tables: Tables) -> dict[str, list[str]]:
+    return {name: extras for name, table in tables.items() if (extras := extra_columns(table))}
+
+
+def _filtered(cleaned: Cleaned, tables: Tables, privacy: PrivacyFilter) -> tuple[Cleaned, Tables]:
+    if privacy.key and (extras := [name for names in _extra_columns(tables).values() for name in names]):
+        log.warning("With pseudonyms, extra columns are left out: %s.", ", ".join(map(repr, extras)))
+    tables = privacy.apply(tables | {name: tables[name].collect().lazy() for name in ("aliases", "user_details")})
     # Sorted again, or the order would give away the real ids'.
     posts = tables["posts"].sort("posted_at", "message_id").collect()
     shares = tables["shares"].sort("message_id", "shared_at", "user_id").collect()
+    tables["aliases"] = tables["aliases"].sort(pl.all())
+    tables["user_details"] = tables["user_details"].sort("user_id", maintain_order=True)
     gone = Counter(forgotten=len(cleaned.posts) + len(cleaned.shares) - len(posts) - len(shares))
-    kept = Cleaned(posts, shares, tables["follows"], tables["rejected"].collect(), cleaned.skipped + gone)
-    return kept, tables["aliases"].sort(pl.all())
+    return Cleaned(posts, shares, tables["follows"], tables["rejected"].collect(), cleaned.skipped + gone), tables

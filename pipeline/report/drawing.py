@@ -7,6 +7,7 @@ import polars as pl
 
 from cassim.model.data.arrays import Arrays
 from cassim.pipeline.ingest.collection import Collection
+from cassim.pipeline.ingest.user_names import latest_names
 from cassim.pipeline.report.labels import name_source, optimism
 from cassim.pipeline.storage.records import Metrics
 from cassim.pipeline.training.protocols import Plan
@@ -53,6 +54,7 @@ def draw_users(
     preferences: pl.LazyFrame,
     patterns: pl.LazyFrame,
     user_roles: pl.LazyFrame,
+    user_details: pl.LazyFrame,
     analysis: dict[str, Any],
     topics: pl.DataFrame,
     collection: Collection,
@@ -69,7 +71,7 @@ def draw_users(
         interests=lambda: user_figures.interests(analysis),
         susceptibility_patterns=lambda: user_figures.pattern_against_nulls(patterns, analysis, "SP"),
         influence_patterns=lambda: user_figures.pattern_against_nulls(patterns, analysis, "IP"),
-        leading_users=lambda: user_figures.leading_users(user_roles, topics),
+        leading_users=lambda: user_figures.leading_users(user_roles, topics, latest_names(user_details)),
     )
 
 

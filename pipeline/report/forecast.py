@@ -18,7 +18,7 @@ def forecast_page(sizes: pl.DataFrame, adopters: pl.DataFrame, posts: pl.DataFra
     likeliest = (
         adopters.filter(pl.col("message_id").is_in(growing["message_id"].implode()), pl.col("probability") > 0)
         .group_by("message_id")
-        .agg(next=pl.struct("user_id", "probability").head(ADOPTERS))
+        .agg(next=pl.struct("user_id", "handle", "name", "probability").head(ADOPTERS))
     )
     shown = growing.join(posts.select("message_id", "text"), on="message_id", maintain_order="left").join(
         likeliest, on="message_id", how="left", maintain_order="left"

@@ -66,13 +66,13 @@ def example_cascades(
 
     canvas, grid = panels(4.6, 3, 2)
     curves = []
-    for row, sizes, axes in zip(chosen.iter_rows(named=True), histories, grid, strict=False):
+    for number, (row, sizes, axes) in enumerate(zip(chosen.iter_rows(named=True), histories, grid, strict=False), 1):
         axes.plot(ages[seen], sizes[seen], color=INK, linewidth=2, label="observed")
         axes.plot(ages[later], sizes[later], color=INK, linewidth=1, linestyle="--", label="what followed")
         low, high = ([row["observed"], row[end]] for end in ("size_low", "size_high"))
         axes.fill_between(windows, low, high, color=BLUE, alpha=0.15, linewidth=0, label="80% interval")
         axes.plot(windows[1], row["size"], "o", color=BLUE, label="forecast")
-        axes.set_title(f"message {shorten(row['message_id'], 22)}", fontsize=8.5)
+        axes.set_title(f"{number}. message {shorten(row['message_id'], 22)}", fontsize=8.5)
         axes.set_ylim(bottom=0)
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
         mark_ages(axes, dict(zip(windows, (plan.observe, plan.horizon), strict=True)))

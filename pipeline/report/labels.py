@@ -17,6 +17,10 @@ def shorten(text: str, characters: int) -> str:
     return line if len(line) <= characters else f"{line[: characters - 1]}…"
 
 
+def user_label(user_id: str, handle: str | None = None, name: str | None = None) -> str:
+    return f"@{handle}" if handle else name or user_id
+
+
 def whole(value: float) -> str:
     return f"{value:,.0f}"
 

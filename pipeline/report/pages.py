@@ -13,7 +13,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from cassim.pipeline.durations import format_duration
-from cassim.pipeline.report.labels import decimal, percent, shorten, whole
+from cassim.pipeline.report.labels import decimal, percent, shorten, user_label, whole
+from cassim.pipeline.tables import WEB_LINK
 
 ABOUT = re.compile(r'(?P<start><(?P<tag>\w+) data-about="(?P<ids>[^"]*)")(?P<rest>.*?</(?P=tag)>)', re.DOTALL)
 
@@ -51,7 +52,8 @@ def templates() -> Environment:
     )
     filters = (decimal, format_duration, image_url, percent, shorten, whole)
     environment.filters |= {each.__name__: each for each in filters}
-    environment.globals["concerning"] = concerning
+    environment.globals |= {"concerning": concerning, "user_label": user_label}
+    environment.tests["web_link"] = lambda link: bool(link and re.match(WEB_LINK, link))
     return environment
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from cassim.pipeline.ingest.collection import Collection
+from cassim.pipeline.ingest.user_names import latest_names, with_names
 from cassim.pipeline.report import methods
 from cassim.pipeline.report.answer import answer, score_columns
 from cassim.pipeline.report.drawing import Figures
@@ -18,6 +19,7 @@ def write_report(
     metrics: Metrics,
     collection: Collection,
     posts: pl.LazyFrame,
+    user_details: pl.LazyFrame,
     cascades: pl.LazyFrame,
     splits: pl.DataFrame,
     plan: Plan,
@@ -46,6 +48,9 @@ def write_report(
         methods.describe_topics(topics, analysis, Path(encoder).name if Path(encoder).is_absolute() else encoder),
         methods.describe_scoring(metrics, seed),
     ]
+    names, is_named = latest_names(user_details), pl.any_horizontal(pl.col("^.*(handle|name|link)$").is_not_null())
+    examples = describe_posts(shown_in(result_figures, "example_cascades", "messages", "message_id"), posts, names)
+    leaders = with_names(shown_in(user_figures, "leading_users", "users", "user_id"), "user_id", names)
     return render(
         "report.html",
         answer=answer(metrics),
@@ -54,16 +59,25 @@ def write_report(
         columns=score_columns(metrics),
         collection=collection,
         analysis=analysis,
-        topics=list_topics(topics, posts),
+        topics=list_topics(topics, posts, names),
+        examples=examples.to_dicts() if len(examples.filter(is_named)) else [],
+        leaders=leaders.filter(is_named).sort("handle", "name").to_dicts(),
         figures=cascade_figures | topic_figures | user_figures | training_figures | result_figures,
         methods=" ".join(paragraph),
     )
 
 
-def list_topics(topics: pl.DataFrame, posts: pl.LazyFrame) -> list[dict[str, Any]]:
-    """Each topic with the text of its most central message."""
-    listed = topics.lazy().select(
-        "topic", "size", "keywords", "npmi", "c_v", message_id=pl.col("examples").list.first()
-    )
-    texts = posts.select("message_id", "text").join(listed, on="message_id")
-    return texts.sort("topic").collect(engine="streaming").to_dicts()
+def shown_in(figures: Figures, figure: str, kind: str, column: str) -> pl.DataFrame:
+    return pl.DataFrame({column: figures[figure][kind] if figure in figures else []}, {column: pl.String})
+
+
+def describe_posts(listed: pl.DataFrame, posts: pl.LazyFrame, names: pl.DataFrame) -> pl.DataFrame:
+    """Each listed message with its text, link and author."""
+    posts = posts.select("message_id", "author_id", "text", "link")
+    return with_names(listed.lazy().join(posts, on="message_id", maintain_order="left").collect(), "author_id", names)
+
+
+def list_topics(topics: pl.DataFrame, posts: pl.LazyFrame, names: pl.DataFrame) -> list[dict[str, Any]]:
+    """Each topic with its most central message."""
+    listed = topics.select("topic", "size", "keywords", "npmi", "c_v", message_id=pl.col("examples").list.first())
+    return describe_posts(listed.sort("topic"), posts, names).to_dicts()

@@ -7,6 +7,7 @@ import polars as pl
 from matplotlib.ticker import MaxNLocator
 
 from cassim.pipeline.analysis.verdict import ROLES
+from cassim.pipeline.ingest.user_names import with_names
 from cassim.pipeline.report.canvas import (
     BLUE,
     GREY,
@@ -19,7 +20,8 @@ from cassim.pipeline.report.canvas import (
     mark_percent,
     panels,
 )
-from cassim.pipeline.report.labels import name_topics, percent, shorten
+from cassim.pipeline.report.labels import name_topics, percent, shorten, user_label
+from cassim.pipeline.tables import USER_NAMES
 
 SERIES: dict[str, dict[str, Any]] = {
     "observed": {"label": "observed", "color": BLUE, "linestyle": "-"},
@@ -105,8 +107,8 @@ def rank_users(user_roles: pl.LazyFrame, role: str) -> pl.DataFrame:
     )
 
 
-def leading_users(user_roles: pl.LazyFrame, topics: pl.DataFrame) -> Figure | None:
-    leaders = pl.concat(rank_users(user_roles, role) for role in COUNTS)
+def leading_users(user_roles: pl.LazyFrame, topics: pl.DataFrame, user_names: pl.DataFrame) -> Figure | None:
+    leaders = with_names(pl.concat(rank_users(user_roles, role) for role in COUNTS), "user_id", user_names)
     if leaders.is_empty():
         return None
     names = name_topics(topics.join(leaders, on="topic", how="semi", maintain_order="left"))
@@ -118,8 +120,8 @@ def leading_users(user_roles: pl.LazyFrame, topics: pl.DataFrame) -> Figure | No
             length=0.68 * pl.col("rate") / pl.col("rate").max(),
         )
         axes.barh(rows["line"] + 0.2, rows["length"], 0.2, left=rows["rank"], color=colour)
-        for line, rank, user, rate, length in rows.select("line", "rank", "user_id", "rate", "length").rows():
-            axes.text(rank, line - 0.02, shorten(user, 20), fontsize=6.8, in_layout=False)
+        for line, rank, rate, length, *user in rows.select("line", "rank", "rate", "length", *USER_NAMES).rows():
+            axes.text(rank, line - 0.02, shorten(user_label(*user), 20), fontsize=6.8, in_layout=False)
             axes.text(rank + length + 0.02, line + 0.22, percent(rate), fontsize=6.5, color=GREY, va="center")
         if rows.is_empty():
             axes.text(1, 0, "Nobody has enough exposures.", color=GREY)

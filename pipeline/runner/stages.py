@@ -55,6 +55,7 @@ STAGES: tuple[Stage, ...] = (
             "posts.parquet": "Each message, with its author, time and cleaned text.",
             "shares.parquet": "Each user's first share of each message.",
             "follows.parquet": "Who follows whom, as given.",
+            "user_details.parquet": "Users' handles, names and follower counts, and when they were seen.",
             "aliases.parquet": "The other names of users and messages: handles, local ids and the ids of edits.",
             "rejected.parquet": "Input rows that were skipped, with file, line and reason.",
             "collection.json": "What the data holds: its span, outages, sizes, and the windows that suit it.",

@@ -5,8 +5,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from cassim.pipeline.durations import in_utc, parse_time
 from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
 from cassim.pipeline.ingest.privacy.forgotten import Forgotten
@@ -46,9 +44,8 @@ class Workspace:
     @property
     def reading(self) -> dict[str, Any]:
         arguments = reading_arguments(self.settings)
-        if self.reads_frames:  # their copy already has our column names, and any pseudonyms
-            excluded = pl.Series(arguments["exclude_users"], dtype=pl.String)
-            arguments |= {"columns": {}, "exclude_users": list(self.key.pseudonyms(excluded) if self.key else excluded)}
+        if self.reads_frames:  # their copy already has our column names
+            arguments["columns"] = {}
         return arguments
 
     @property

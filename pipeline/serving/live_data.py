@@ -12,8 +12,10 @@ from cassim.model.data.ragged import row_of
 from cassim.model.errors import CassimError
 from cassim.model.progress import log
 from cassim.pipeline.ingest.frames import Data, Frames
+from cassim.pipeline.ingest.privacy.aliases import owners
 from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
-from cassim.pipeline.ingest.privacy.ids import as_ids
+from cassim.pipeline.ingest.privacy.ids import USER_COLUMNS, as_ids, distinct, ids_in
+from cassim.pipeline.ingest.privacy.lookup import Identified, identify
 from cassim.pipeline.ingest.privacy.pseudonyms import Key
 from cassim.pipeline.ingest.readers.assemble import RAW_SHARES, Raw, assemble
 from cassim.pipeline.ingest.readers.clocks import check_clock
@@ -25,7 +27,7 @@ from cassim.pipeline.ingest.sources import reading_arguments
 from cassim.pipeline.settings import Reading, check
 from cassim.pipeline.storage.remote import locate
 from cassim.pipeline.storage.versions import EXCLUDED, Version
-from cassim.pipeline.tables import POSTS, TIME, conform, positions
+from cassim.pipeline.tables import POSTS, TIME, conform, positions, stack
 
 INHERITED = ("columns", "timezone", "time_unit", "max_rejected")
 OWN_CLOCK_BEFORE = 1990  # data that ends earlier counts from its site's beginning, so live data may well be in 1970
@@ -57,9 +59,17 @@ def reading_options(
                 "%s was trained without the users in %s, which is gone: give --exclude-users.", version.name, file
             )
     arguments = reading_arguments(check(Reading, inherited | given))
-    excluded = as_ids(arguments["exclude_users"]) if arguments["exclude_users"] else version.excluded_users
-    excluded = privacy.key.pseudonyms(excluded) if privacy.key else excluded
+    excluded = version.excluded_users
+    if arguments["exclude_users"]:  # a handle may be known to the version, or only to the live data
+        given_users = as_ids(arguments["exclude_users"])
+        excluded = distinct(given_users, identify_users(given_users, version, privacy).ids)
     return replace(ReadOptions(**arguments), exclude_users=excluded.to_list(), as_of=at)
+
+
+def identify_users(given: pl.Series, version: Version, privacy: PrivacyFilter, *live: pl.LazyFrame) -> Identified:
+    """By their ids, or by the handles that the version or the live tables have for them."""
+    aliases, _ = owners([version.user_names.lazy(), *live])
+    return identify(given, distinct(version.user_ids, ids_in(live, USER_COLUMNS)), aliases, privacy.key)
 
 
 def read_live(live: Data | LiveBatch, version: Version, privacy: PrivacyFilter, options: ReadOptions) -> LiveData:
@@ -100,13 +110,15 @@ def with_earlier_batches(raw: Raw, batches: Sequence[list[str]], options: ReadOp
             continue
         posts.append(other.posts.filter(is_ours))
         shares.append(other.shares.filter(is_ours, pl.col("shared_at") <= newest))
-    return replace(raw, posts=pl.concat(posts), shares=pl.concat(shares))
+    return replace(raw, posts=stack(posts, POSTS), shares=stack(shares, RAW_SHARES))
 
 
 def with_pseudonyms(raw: Raw, parsed: Parsed, key: Key) -> Raw:
-    tables = key.disguise({"posts": raw.posts.lazy(), "shares": raw.shares.lazy(), "texts": parsed.texts.take().lazy()})
+    tables = {name: getattr(raw, name).lazy() for name in ("posts", "shares", "aliases", "user_details")}
+    tables = key.disguise(tables | {"texts": parsed.texts.take().lazy()})
     parsed.texts.extend(tables["texts"].collect())
-    return replace(raw, posts=tables["posts"].collect(), shares=tables["shares"].collect())
+    posts, shares, details = (tables[name].collect() for name in ("posts", "shares", "user_details"))
+    return replace(raw, posts=posts, shares=shares, aliases=tables["aliases"], user_details=details)
 
 
 def with_stored_messages(raw: Raw, version: Version) -> Raw:
@@ -122,6 +134,7 @@ def with_stored_messages(raw: Raw, version: Version) -> Raw:
     adoptions = pl.DataFrame(
         {
             "message_id": stored["message_id"].gather(message),
+            "link": stored["link"].gather(message),
             "user_id": users,
             "shared_at": pl.Series(cascades.posted_at[message] + cascades.delay).cast(TIME),
             "parent_id": users.gather(cascades.ptr[message] + cascades.parent.clip(0)),
@@ -132,11 +145,15 @@ def with_stored_messages(raw: Raw, version: Version) -> Raw:
     posts = adoptions.filter(is_post).rename({"user_id": "author_id", "shared_at": "posted_at"})
 
     # An id that comes with another author was only used again.
-    reused = raw.posts.join(posts, on="message_id").filter(pl.col("author_id") != pl.col("author_id_right"))
+    reused = (
+        raw.posts.select("message_id", "author_id")
+        .join(posts, on="message_id")
+        .filter(pl.col("author_id") != pl.col("author_id_right"))
+    )
     shares = adoptions.filter(~is_post).join(reused, on="message_id", how="anti")
     posts = posts.join(raw.posts, on="message_id", how="anti")
     return replace(
         raw,
-        posts=pl.concat([raw.posts, conform(posts, POSTS)]),
-        shares=pl.concat([raw.shares, conform(shares, RAW_SHARES)]),
+        posts=stack([raw.posts, conform(posts, POSTS)], POSTS),
+        shares=stack([raw.shares, conform(shares, RAW_SHARES)], RAW_SHARES),
     )

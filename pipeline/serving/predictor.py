@@ -24,9 +24,10 @@ from cassim.pipeline.ingest.privacy.forgotten import Forgotten
 from cassim.pipeline.ingest.privacy.ids import as_ids
 from cassim.pipeline.ingest.privacy.pseudonyms import find_key
 from cassim.pipeline.ingest.reading import Ingested
+from cassim.pipeline.ingest.user_names import latest_names, with_names
 from cassim.pipeline.report.forecast import forecast_page
 from cassim.pipeline.serving.live import observe_live
-from cassim.pipeline.serving.live_data import LiveBatch, read_live, reading_options
+from cassim.pipeline.serving.live_data import LiveBatch, identify_users, read_live, reading_options
 from cassim.pipeline.serving.served import find_version
 from cassim.pipeline.storage import store
 from cassim.pipeline.storage.files import replacing
@@ -136,12 +137,12 @@ class Predictor:
         }
         if audience is not None:
             columns |= self.reach(
-                found, cases, forecast, self.named(audience, "--audience", "count only once observed")
+                found, cases, forecast, self.named(audience, found, "--audience", "count only once observed")
             )
         if add_adopters is not None:
-            added = self.known(self.named(add_adopters, "--add-adopters", "are left out"))
+            added = self.known(self.named(add_adopters, found, "--add-adopters", "are left out"))
             if not len(added):
-                raise CassimError(f"None of the users to add is known to {version.name}: check their ids.")
+                raise CassimError(f"None of the users to add is known to {version.name}: check their ids or handles.")
             grown = explanations.add_adopters(cases, added, len(version.user_ids))
             size_if = self.forecaster.predict(world, grown).size
             columns |= {"size_if_added": size_if, "size_change": size_if - forecast.size}
@@ -169,6 +170,10 @@ class Predictor:
         reasons = reasons.join(provenance.with_columns(posts["message_id"]), on="message_id", maintain_order="left")
         if self.privacy.forgotten:  # a model that lists its users may still rank the empty place of one
             adopters, reasons = adopters.drop_nulls("user_id"), reasons.drop_nulls("user_id")
+        names = [latest_names(found.user_details), version.user_names]
+        sizes = with_names(sizes, "author_id", *names).with_columns(link=posts["link"])
+        adopters, reasons = (with_names(table, "user_id", *names) for table in (adopters, reasons))
+        reasons = with_names(reasons, "early_adopter_id", *names)
         return Forecasts(sizes, adopters, reasons, posts, about)
 
     def with_texts(self, posts: pl.DataFrame, cases: Cases) -> Cases:
@@ -178,16 +183,17 @@ class Predictor:
         text[kept] = self.version.world.history.cascades.text[cases.message[kept]]
         return cases._replace(early=cases.early._replace(text=text))
 
-    def named(self, users: Iterable[str], flag: str, consequence: str) -> pl.Series:
+    def named(self, users: Iterable[str], found: Ingested, flag: str, consequence: str) -> pl.Series:
         """The distinct users, by the ids that the version has for them. Those that it does not know are reported."""
         given = as_ids(users)
-        ids = self.privacy.key.pseudonyms(given) if self.privacy.key else given
-        unknown = given.filter(self.version.index_of(ids) == len(self.version.user_ids))
+        live = found.posts.lazy(), found.shares.lazy(), found.aliases
+        named = identify_users(given, self.version, self.privacy, *live)
+        unknown = given.filter(self.version.index_of(named.each) == len(self.version.user_ids))
         if len(unknown):
             more = f" and {len(unknown) - LISTED_IDS:,} more" if len(unknown) > LISTED_IDS else ""
             listed = ", ".join(map(repr, unknown.head(LISTED_IDS))) + more
             log.warning("Unknown users in %s %s: %s.", flag, consequence, listed)
-        return ids
+        return named.ids
 
     def known(self, user_ids: pl.Series) -> Array:
         index = self.version.index_of(user_ids)

@@ -13,9 +13,12 @@ from cassim.model.errors import CassimError
 from cassim.model.forecasters.base import forecaster_class
 from cassim.pipeline.durations import MICROSECOND, format_duration
 from cassim.pipeline.ingest.collection import Collection
+from cassim.pipeline.ingest.privacy.aliases import owners
 from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
 from cassim.pipeline.ingest.privacy.forgotten import LIST
 from cassim.pipeline.ingest.privacy.ids import as_ids
+from cassim.pipeline.ingest.privacy.lookup import identify
+from cassim.pipeline.ingest.user_names import latest_names
 from cassim.pipeline.serving.promotion import quality_verdict
 from cassim.pipeline.serving.served import SERVED_MODEL, describe_served, promote, read_pointer
 from cassim.pipeline.settings import Settings
@@ -23,7 +26,7 @@ from cassim.pipeline.storage import store
 from cassim.pipeline.storage.checkpoints import CheckpointFolder
 from cassim.pipeline.storage.files import remove_folder
 from cassim.pipeline.storage.records import Comparison, Manifest, Metrics
-from cassim.pipeline.storage.versions import EXCLUDED, whole_version, write_version
+from cassim.pipeline.storage.versions import EXCLUDED, NAMES, whole_version, write_version
 from cassim.pipeline.text.embed import encoder_identity
 from cassim.pipeline.training.splits import with_role
 
@@ -31,6 +34,9 @@ from cassim.pipeline.training.splits import with_role
 def release(
     world: Arrays,
     users: pl.DataFrame,
+    user_details: pl.LazyFrame,
+    aliases: pl.LazyFrame,
+    posts: pl.LazyFrame,
     splits: pl.DataFrame,
     collection: Collection,
     text_space: Arrays,
@@ -77,16 +83,22 @@ def release(
             metrics=metrics,
             comparison=comparison,
         )
-        excluded = pl.LazyFrame({"user_id": as_ids(excluded_users)})
+        given = as_ids(excluded_users)
+        excluded = (
+            identify(given, users["user_id"].clear(), owners([aliases])[0], privacy.key).ids if len(given) else given
+        )
+        links = posts.select("message_id", "link").collect()
+        messages = splits.select("message_id").with_row_index("message").join(links, on="message_id")
         files = {
             "world.safetensors": world,
             "weights.safetensors": forecaster.state,
             "text_space.safetensors": text_space,
             "profile_network.safetensors": profile_network,
             "users.parquet": users,
-            "messages.parquet": splits.select("message_id").with_row_index("message").sort("message_id"),
+            NAMES: latest_names(user_details.join(users.lazy(), on="user_id", how="semi", maintain_order="left")),
+            "messages.parquet": messages.sort("message_id"),
             "topics.parquet": topics,
-            EXCLUDED: privacy.apply({EXCLUDED: excluded})[EXCLUDED],
+            EXCLUDED: privacy.apply({EXCLUDED: excluded.to_frame("user_id").lazy()})[EXCLUDED],
             LIST: privacy.forgotten.table,
         }
         version = write_version(out, manifest, files)

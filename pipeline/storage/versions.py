@@ -27,9 +27,10 @@ from cassim.pipeline.storage.files import remove_folder, replacing
 from cassim.pipeline.storage.migrations import FORMAT, upgrade_manifest, upgrade_weights
 from cassim.pipeline.storage.records import Manifest
 from cassim.pipeline.storage.remote import fetched, is_remote
-from cassim.pipeline.tables import positions
+from cassim.pipeline.tables import USER_NAMES, conform, positions
 
-MANIFEST, EXCLUDED = "manifest.json", "excluded_users.parquet"
+MANIFEST, EXCLUDED, NAMES = "manifest.json", "excluded_users.parquet", "user_names.parquet"
+MESSAGES = pl.Schema({"message": pl.UInt32(), "message_id": pl.String(), "link": pl.String()})
 NAME = re.compile(r"\d{4}-\d\d-\d\d-[0-9a-f]{8}")
 
 
@@ -92,7 +93,7 @@ class Version:
 
     def preload(self) -> None:
         """Read all that forecasts need now, so that it does not matter what later happens to the folder."""
-        for part in ("world", "searchable_ids", "messages", "text_space", "excluded_users"):
+        for part in ("world", "searchable_ids", "messages", "text_space", "excluded_users", "user_names"):
             getattr(self, part)
 
     @cached_property
@@ -116,13 +117,18 @@ class Version:
 
     @cached_property
     def messages(self) -> pl.DataFrame:
-        """Each message's index, sorted by id."""
-        return self.load("messages").rechunk()
+        """Each message's index and link, sorted by id."""
+        return conform(self.load("messages"), MESSAGES).rechunk()
 
     @cached_property
     def excluded_users(self) -> pl.Series:
         is_kept = EXCLUDED in self.manifest.files
         return self.load("excluded_users")["user_id"] if is_kept else pl.Series(dtype=pl.String)
+
+    @cached_property
+    def user_names(self) -> pl.DataFrame:
+        """Handles and names, sorted by id."""
+        return self.load("user_names").rechunk() if NAMES in self.manifest.files else USER_NAMES.to_frame()
 
     @cached_property
     def text_space(self) -> Arrays:

@@ -34,6 +34,7 @@ def list_adoptions(posts: pl.DataFrame, shares: pl.DataFrame) -> pl.DataFrame:
     authors = messages.select(
         "message", user_id="author_id", delay=pl.lit(0, pl.Int64), parent_id=pl.lit(None, pl.String)
     )
+    shares = shares.select("message_id", "user_id", "shared_at", "parent_id")
     sharers = shares.join(messages, on="message_id").select(
         "message",
         "user_id",

@@ -4,11 +4,17 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from cassim.pipeline.ingest.privacy.ids import PSEUDONYM, columns_among
 from cassim.pipeline.tables import conform
 
 HANDLE, OTHER_ID = "handle", "id"  # the kinds of alias
 # A status's row also names its user and a share's its message, so that the row goes when either is forgotten.
 ALIASES = pl.Schema(dict.fromkeys(["alias", "kind", "user_id", "message_id", "share_id"], pl.String()))
+# The columns that say what a user is called: the id, the handle and the name.
+NAMING = (
+    ("user_id", "handle", "name"),
+    *((f"{role}_id", f"{role}_handle", f"{role}_name") for role in ("author", "early_adopter")),
+)
 
 
 def aliases_within(aliases: pl.LazyFrame, posts: pl.DataFrame, shares: pl.DataFrame) -> pl.LazyFrame:
@@ -22,14 +28,31 @@ def aliases_within(aliases: pl.LazyFrame, posts: pl.DataFrame, shares: pl.DataFr
 
 
 def searchable(names: pl.Expr) -> pl.Expr:
-    """Handles are the same in any case."""
-    return pl.when(names.str.starts_with("@")).then(names.str.to_lowercase()).otherwise(names)
+    """Handles are the same in any case. A handle's pseudonym stands for its @ too."""
+    bare = names.str.strip_prefix("@")
+    handles = pl.when(bare.str.contains(PSEUDONYM)).then(bare).otherwise(names.str.to_lowercase())
+    return pl.when(names.str.starts_with("@")).then(handles).otherwise(names)
+
+
+def names_in(tables: Iterable[pl.LazyFrame]) -> pl.LazyFrame:
+    """Each `user_id` with a `handle` and a `name` that any of the tables gives it."""
+    found = [
+        table.select(
+            pl.col(theirs).cast(pl.String).alias(ours) for ours, theirs in zip(NAMING[0], columns, strict=True)
+        )
+        for table in tables
+        for columns in NAMING
+        if len(columns_among(table, columns)) == len(columns)
+    ]
+    return pl.concat([pl.LazyFrame(schema=dict.fromkeys(NAMING[0], pl.String)), *found]).unique()
 
 
 def owners(tables: Iterable[pl.LazyFrame]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Each searchable `alias` in the tables with the `id` that it stands for: of users, and of statuses."""
+    tables = list(tables)
     found = [table for table in tables if table.collect_schema() == ALIASES]
-    aliases = pl.concat([ALIASES.to_frame().lazy(), *found]).collect()
+    handles = names_in(tables).drop_nulls("handle").select("user_id", alias="@" + pl.col("handle"))
+    aliases = pl.concat([conform(handles, ALIASES), *found]).collect()
     pairs = searchable(pl.col("alias")).alias("alias"), pl.coalesce("share_id", "message_id", "user_id").alias("id")
     is_user = pl.col("message_id").is_null()
     return aliases.filter(is_user).select(pairs).unique(), aliases.remove(is_user).select(pairs).unique()

@@ -2,14 +2,15 @@
 
 import secrets
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 import xxhash
 
 from cassim.model.errors import CassimError
-from cassim.pipeline.ingest.privacy.aliases import owners
+from cassim.pipeline.ingest.privacy.aliases import names_in, owners
+from cassim.pipeline.ingest.privacy.extras import extra_columns, without_mentions
 from cassim.pipeline.ingest.privacy.ids import (
     ID_COLUMNS,
     MESSAGE_COLUMNS,
@@ -34,6 +35,9 @@ class Removal:
     messages: pl.Series
     # Whose and of what those shares are, since a version knows a share only by that.
     shares: pl.DataFrame = field(default_factory=SINGLE_SHARES.to_frame)
+    # What else extra columns may call them.
+    aliases: pl.Series = field(default_factory=distinct)
+    names: pl.Series = field(default_factory=distinct)
 
     def __bool__(self) -> bool:
         return bool(len(self.users) or len(self.messages))
@@ -42,9 +46,21 @@ class Removal:
     def of_nobody() -> "Removal":
         return Removal(distinct(), distinct())
 
+    def named_in(self, tables: Iterable[pl.LazyFrame]) -> "Removal":
+        """With the aliases and names that these tables have for them."""
+        tables = list(tables)
+        pairs = zip(owners(tables), (self.users, self.messages), strict=True)
+        aliases = (known.filter(pl.col("id").is_in(ids.implode()))["alias"] for known, ids in pairs)
+        names = names_in(tables).filter(pl.col("user_id").is_in(self.users.implode())).collect()["name"]
+        return replace(self, aliases=distinct(*aliases), names=distinct(names))
+
+    def unmentioned(self, table: pl.LazyFrame) -> pl.LazyFrame:
+        """Without the cells of other people's rows that name them."""
+        return without_mentions(table, distinct(self.users, self.messages, self.aliases), self.names) if self else table
+
     def apply(self, table: pl.LazyFrame) -> pl.LazyFrame:
         """Without the rows about them. Other people's shares stay, without saying that they came through them."""
-        users, messages, names = self.users.implode(), self.messages.implode(), table.collect_schema()
+        users, messages = self.users.implode(), self.messages.implode()
         for columns, gone in ((USER_COLUMNS, users), (MESSAGE_COLUMNS, messages)):
             for name in columns_among(table, columns):
                 is_gone = pl.col(name).cast(pl.String).is_in(gone).fill_null(False)
@@ -52,14 +68,17 @@ class Removal:
                     table = table.with_columns(pl.when(~is_gone).then(pl.col(name)))
                 else:
                     table = table.remove(is_gone)
-        if "examples" in names:
+        if columns_among(table, ["examples"]):
             table = table.with_columns(pl.col("examples").list.filter(~pl.element().is_in(messages)))
-        if "file" in names:  # some formats name each file after its message
+        if columns_among(table, ["file"]):  # some formats name each file after its message
             table = table.remove(pl.col("file").cast(pl.String).str.extract(r"([^/.]*)[^/]*$").is_in(messages))
-        return table
+        return self.unmentioned(table)
 
     def touches(self, table: pl.LazyFrame) -> bool:
-        counts = [pl.len(), *(pl.count(name) for name in columns_among(table, ["parent_id"]))]
+        counts = [
+            pl.len().alias(""),
+            *(pl.count(name) for name in columns_among(table, ["parent_id"]) + extra_columns(table)),
+        ]
         counts += [pl.col(name).list.len().sum() for name in columns_among(table, ["examples"])]
         before, after = (each.select(counts).collect(engine="streaming") for each in (table, self.apply(table)))
         return not before.equals(after)
@@ -111,7 +130,7 @@ class Forgotten:
             listed = self.among(kind, aliases.remove(pl.col("alias").is_in(ids.implode()))["alias"])
             found.append(distinct(self.among(kind, ids), aliases.filter(pl.col("alias").is_in(listed.implode()))["id"]))
         users, messages = found
-        return Removal(users, distinct(messages, messages_in(tables, users)))
+        return Removal(users, distinct(messages, messages_in(tables, users))).named_in(tables)
 
 
 def messages_in(tables: Iterable[pl.LazyFrame], authors: pl.Series) -> pl.Series:

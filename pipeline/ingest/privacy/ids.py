@@ -6,16 +6,21 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from cassim.model.errors import CassimError
+from cassim.pipeline.ingest.privacy.extras import extra_columns
 
 USER_COLUMNS = ("user_id", "author_id", "parent_id", "follower_id", "followee_id", "early_adopter_id")
 MESSAGE_COLUMNS = ("message_id", "share_id")
 ID_COLUMNS = USER_COLUMNS, MESSAGE_COLUMNS
+PREFIX = "anon-"
+PSEUDONYM = f"^{PREFIX}[0-9a-f]{{24}}$"
 
 Tables = dict[str, pl.LazyFrame]
 
 
 def columns_among(table: pl.LazyFrame, columns: Sequence[str]) -> list[str]:
-    return [name for name in table.collect_schema() if name in columns]
+    """One of the user's own columns may have the name of one of ours, without its meaning."""
+    extras = extra_columns(table)
+    return [name for name in table.collect_schema() if name in columns and name not in extras]
 
 
 def ids_in(tables: Iterable[pl.LazyFrame], columns: Sequence[str]) -> pl.Series:

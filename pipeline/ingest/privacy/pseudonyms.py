@@ -13,12 +13,21 @@ from filelock import FileLock
 from cassim.model.errors import CassimError
 from cassim.model.progress import log
 from cassim.pipeline.ingest.privacy.aliases import searchable
-from cassim.pipeline.ingest.privacy.ids import MESSAGE_COLUMNS, USER_COLUMNS, Tables, columns_among, hashed, ids_in
+from cassim.pipeline.ingest.privacy.extras import extra_columns
+from cassim.pipeline.ingest.privacy.ids import (
+    MESSAGE_COLUMNS,
+    PREFIX,
+    PSEUDONYM,
+    USER_COLUMNS,
+    Tables,
+    columns_among,
+    hashed,
+    ids_in,
+)
 from cassim.pipeline.storage.files import replacing
 
 VARIABLE, FILE = "CASSIM_PSEUDONYM_KEY", "~/.config/cassim/pseudonym.key"
 SHORTEST_KEY = 16
-PREFIX = "anon-"
 
 
 @dataclass(frozen=True)
@@ -32,12 +41,11 @@ class Key:
 
     def pseudonyms(self, ids: pl.Series) -> pl.Series:
         """A pseudonym stays as it is, so that tables which were written with this key can be read again."""
-        return ids.zip_with(ids.str.contains(f"^{PREFIX}[0-9a-f]{{24}}$"), PREFIX + hashed(ids, self.secret))
+        return ids.zip_with(ids.str.contains(PSEUDONYM), PREFIX + hashed(ids, self.secret))
 
     def disguise(self, tables: Tables) -> Tables:
-        columns = (*USER_COLUMNS, *MESSAGE_COLUMNS, "alias")
-        if "aliases" in tables:
-            tables = tables | {"aliases": tables["aliases"].with_columns(alias=searchable(pl.col("alias")))}
+        columns = (*USER_COLUMNS, *MESSAGE_COLUMNS, "alias", "handle")
+        tables = {name: _only_what_can_be_hashed(table) for name, table in tables.items()}
         ids = ids_in(tables.values(), columns)
         lookup = pl.LazyFrame({"real": ids, "pseudonym": self.pseudonyms(ids)})
         disguised = {}
@@ -48,6 +56,15 @@ class Key:
                 table = table.with_columns(pl.col("pseudonym").alias(column)).drop("real", "pseudonym")
             disguised[name] = table
         return disguised
+
+
+def _only_what_can_be_hashed(table: pl.LazyFrame) -> pl.LazyFrame:
+    """Names and links give people away, and nothing says what the user's own columns hold."""
+    nothing = pl.lit(None, pl.String)
+    forms = {"alias": searchable(pl.col("alias")), "handle": searchable("@" + pl.col("handle").cast(pl.String))}
+    forms |= {"name": nothing, "link": nothing}
+    table = table.drop(extra_columns(table))
+    return table.with_columns(forms[name].alias(name) for name in columns_among(table, list(forms)))
 
 
 def find_key(name: str | None = None) -> Key:

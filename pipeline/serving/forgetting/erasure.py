@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from cassim.pipeline.ingest.privacy.forgotten import SINGLE_SHARES, Forgotten, Removal, messages_in
-from cassim.pipeline.ingest.privacy.ids import distinct
+from cassim.pipeline.ingest.privacy.ids import columns_among, distinct
 from cassim.pipeline.ingest.privacy.pseudonyms import Key, find_key
 from cassim.pipeline.report.pages import without
 from cassim.pipeline.serving.forgetting.versions import erase_in_version, messages_by
@@ -24,7 +24,7 @@ from cassim.pipeline.text.cache import drop_from_cache, text_keys
 
 # Tables that know users and messages only by their row in another. The next run makes them again.
 NUMBERED = ("users.parquet", "cascades.parquet", "social_graph.parquet", "world.safetensors")
-INPUTS = ("shares.parquet", "aliases.parquet", "posts.parquet")
+INPUTS = ("shares.parquet", "aliases.parquet", "posts.parquet", "user_details.parquet")
 FIGURES = "*_figures.json"
 
 
@@ -47,17 +47,17 @@ class Stored(NamedTuple):
         return find_key(name) if name else None
 
     def completed(self, removal: Removal) -> Removal:
-        """With the users' own messages, and with the user and message of each share that it names."""
-        tables = list(self.tables.values())
+        """With the users' own messages and names, and with the user and message of each share that it names."""
+        tables, indexes = list(self.tables.values()), (version.user_names.lazy() for version in self.versions)
         written = (messages_by(version, removal.users) for version in self.versions)
         messages = distinct(removal.messages, messages_in(tables, removal.users), *written)
         named = (
             conform(table, SINGLE_SHARES).filter(pl.col("share_id").is_in(messages.implode()))
             for table in tables
-            if "share_id" in table.collect_schema()
+            if columns_among(table, ["share_id"])
         )
         shares = pl.concat([removal.shares.lazy(), *named]).unique("share_id").collect()
-        return Removal(removal.users, messages, shares)
+        return Removal(removal.users, messages, shares).named_in([*tables, *indexes])
 
     def erase(self, removal: Removal, forgotten: Forgotten | None = None, cache: Path | None = None) -> None:
         """`cache` is an embedding cache outside the folder; those that its versions name are found without it."""
@@ -80,7 +80,7 @@ def ours(out: Path, pattern: str) -> list[Path]:
 
 def erase_embeddings(out: Path, shared_caches: set[Path], tables: dict[Path, pl.LazyFrame], removal: Removal) -> None:
     """The folder's own cache keeps only the remaining posts, since nothing says whose its other texts were."""
-    posts = [table for table in tables.values() if "text" in table.collect_schema()]
+    posts = [table for table in tables.values() if columns_among(table, ["text"])]
     before, after = (
         text_keys(distinct(*(table.select("text").collect()["text"] for table in each)))
         for each in (posts, map(removal.apply, posts))

@@ -8,7 +8,7 @@ from cassim.model.data.erasure import erase, written_by
 from cassim.model.data.world_arrays import world_to_arrays
 from cassim.pipeline.ingest.privacy.forgotten import LIST, Forgotten, Removal
 from cassim.pipeline.ingest.privacy.ids import distinct
-from cassim.pipeline.storage.versions import EXCLUDED, Version, rewrite_version
+from cassim.pipeline.storage.versions import EXCLUDED, NAMES, Version, rewrite_version
 
 
 def messages_by(version: Version, users: pl.Series) -> pl.Series:
@@ -23,7 +23,8 @@ def mask_of(version: Version, users: pl.Series) -> np.ndarray:
 
 
 def indexes_of(version: Version) -> list[pl.LazyFrame]:
-    return [version.user_ids.to_frame().lazy(), version.messages.lazy(), exclusions_of(version)]
+    tables = version.user_ids.to_frame(), version.messages, version.user_names, exclusions_of(version)
+    return [table.lazy() for table in tables]
 
 
 def exclusions_of(version: Version) -> pl.LazyFrame:
@@ -54,6 +55,7 @@ def erase_in_version(version: Version, removal: Removal, forgotten: Forgotten | 
             "world.safetensors": world_to_arrays(erase(version.world, users, messages, pairs)),
             "topics.parquet": removal.apply(version.load("topics").lazy()),
             "messages.parquet": removal.apply(version.messages.lazy()),
+            **({NAMES: removal.apply(version.user_names.lazy())} if len(version.user_names) else {}),
             "users.parquet": version.user_ids.set(pl.Series(users), None).to_frame(),
         }
     if forgotten is not None:

@@ -10,6 +10,7 @@ from cassim.pipeline.analysis.preferences import PREFERENCES
 from cassim.pipeline.analysis.roles import USER_ROLES
 from cassim.pipeline.report import cascade_figures, forecast_figures, maps, score_figures, user_figures
 from cassim.pipeline.report.canvas import POINTS, save_figures
+from cassim.pipeline.tables import USER_NAMES
 
 ODD_WORDS = ["$a^$", "</text>&", "\x00ไทย\u202e"]
 
@@ -63,9 +64,9 @@ def test_only_users_with_enough_exposures_are_ranked():
         ("first", 4, 0.2, 0.9, 99, 20, 0, 0),
     ]
     roles = pl.LazyFrame(rows, USER_ROLES, orient="row")
-    ranked = user_figures.leading_users(roles, topics_of(4)).numbers
+    ranked = user_figures.leading_users(roles, topics_of(4), USER_NAMES.to_frame()).numbers
     assert ranked.select("role", "rank", "user_id").rows() == [("influence", 1, "first"), ("influence", 2, "second")]
-    assert user_figures.leading_users(roles.head(1), topics_of(4)) is None
+    assert user_figures.leading_users(roles.head(1), topics_of(4), USER_NAMES.to_frame()) is None
 
 
 def test_sizes_count_adoptions_up_to_and_at_each_age():
