@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import polars as pl
 from dagster import (
     AssetExecutionContext,
     AssetIn,
@@ -25,6 +24,7 @@ from cassim.assets.resource import plain_failures
 from cassim.assets.sensors import ingestion_job
 from cassim.model.errors import CassimError
 from cassim.pipeline.ingest.frames import Frames
+from cassim.pipeline.ingest.readers.plain import as_polars
 from cassim.pipeline.runner.retraining import continue_served
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.storage.store import digest
@@ -35,7 +35,9 @@ HostAsset = str | Sequence[str] | AssetKey | AssetSpec | AssetsDefinition
 
 def host_keys(inputs: Mapping[str, HostAsset]) -> dict[str, AssetKey]:
     if "shares" not in inputs or not inputs.keys() <= set(Frames._fields):
-        raise CassimError(f"inputs names {', '.join(inputs) or 'nothing'}: give shares, and any of posts and follows.")
+        raise CassimError(
+            f"inputs names {', '.join(inputs) or 'nothing'}: give shares, and any of posts, follows and users."
+        )
     return {table: key_of(given) for table, given in inputs.items()}
 
 
@@ -55,22 +57,11 @@ def host_tables_asset(namespace: Namespace, keys: dict[str, AssetKey]) -> Assets
     )
     def copy_tables(context: AssetExecutionContext, **tables: Any) -> MaterializeResult:
         with plain_failures():
-            frames = {table: as_polars(value, keys[table]) for table, value in tables.items()}
+            frames = {table: as_polars(value, keys[table].to_user_string()) for table, value in tables.items()}
             namespace.runner(context).take_frames(Frames(**frames))
         return MaterializeResult()
 
     return copy_tables
-
-
-def as_polars(value: Any, key: AssetKey) -> Any:
-    if isinstance(value, pl.DataFrame | pl.LazyFrame):
-        return value
-    if not hasattr(value, "__arrow_c_stream__"):
-        raise CassimError(
-            f"{key.to_user_string()} is a {type(value).__name__}: give an asset that loads as a polars, pandas or "
-            "Arrow table."
-        )
-    return pl.DataFrame(value)
 
 
 def host_tables_sensor(settings: Settings, namespace: Namespace, keys: dict[str, AssetKey]) -> SensorDefinition:

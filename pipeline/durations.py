@@ -18,6 +18,15 @@ def parse_duration(text: str) -> timedelta:
     return timedelta(seconds=seconds)
 
 
+def as_written(duration: str | timedelta) -> str:
+    """Exactly, in the largest of d, h, m and s that divides it."""
+    if not isinstance(duration, timedelta):
+        return str(duration)
+    seconds = duration.total_seconds()
+    unit = next((unit for unit in "dhm" if seconds % UNITS[unit] == 0), "s")
+    return f"{seconds / UNITS[unit]:.15g}{unit}"
+
+
 def format_duration(duration: timedelta) -> str:
     """The duration to three digits or a whole number, in the largest of d, h, m and s that it fills."""
     seconds = duration.total_seconds()

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from cassim.model.errors import CassimError
 from cassim.model.forecasters.registry import FORECASTERS, PARTS, options_for
 from cassim.model.options import CasSimOptions, Options
-from cassim.pipeline.durations import parse_duration, parse_time
+from cassim.pipeline.durations import as_written, parse_duration, parse_time
 from cassim.pipeline.storage.remote import locate
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -19,6 +19,8 @@ FORMATS = (
     *("plain", "twitter-v1", "twitter-v2", "twarc-csv", "bluesky", "mastodon"),
     *("sina", "aminer", "twitter2012", "rumour-trees", "deephawkes", "mshgat", "forest", "aan"),
     "ctcp",
+    *("twitwi", "twitwi-bluesky", "rtweet", "x-information-operations", "tcat", "4cat", "4cat-telegram"),
+    *("coordination-toolkit", "telegram"),
 )
 TIME_UNITS = {  # in seconds
     **{"nanoseconds": 1e-9, "microseconds": 1e-6, "milliseconds": 1e-3, "seconds": 1.0},
@@ -52,11 +54,11 @@ class Checked(BaseModel):
             raise ValueError(f"choose from {', '.join(choices)}")
         return value
 
-    @field_validator("observe", "horizon", "profile_window", "settle", "age", check_fields=False)
+    @field_validator("observe", "horizon", "profile_window", "settle", "age", mode="before", check_fields=False)
     @classmethod
-    def is_a_duration(cls, value: str | None) -> str | None:
+    def is_a_duration(cls, value: Any) -> str | None:
         if value is not None:
-            parse_duration(value)
+            parse_duration(value := as_written(value))
         return value
 
     @field_validator("start", "as_of", "compare_at", "graph_date", mode="before", check_fields=False)

@@ -1,5 +1,6 @@
-"""Input that comes as polars frames, and its copy in the output folder."""
+"""Input that comes as frames, and its copy in the output folder."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -7,23 +8,26 @@ import polars as pl
 
 from cassim.pipeline.ingest.clean import clean_text
 from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
+from cassim.pipeline.ingest.readers.cells import converted
 from cassim.pipeline.ingest.readers.ids import exact_ids
 from cassim.pipeline.ingest.readers.options import ReadOptions
 from cassim.pipeline.ingest.readers.parsed import Parsed
-from cassim.pipeline.ingest.readers.plain import as_lazy, tables_in
-from cassim.pipeline.ingest.reading import ingest_frames
+from cassim.pipeline.ingest.readers.plain import as_lazy, holds_statuses, other_columns, tables_in, with_nested_fields
+from cassim.pipeline.ingest.reading import Ingested, ingest_frames
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.storage import store
 from cassim.pipeline.storage.folder import FRAMES
 from cassim.pipeline.storage.remote import locate
+from cassim.pipeline.tables import USER_DETAILS, conform
 
 
 class Frames(NamedTuple):
-    """The plain input tables, as polars frames. Without posts, each message's first share is its post."""
+    """The plain input tables, as polars, pandas or Arrow tables. Without posts, a message's first share is its post."""
 
-    posts: pl.DataFrame | None = None
-    shares: pl.DataFrame | None = None
-    follows: pl.DataFrame | None = None
+    posts: Any = None
+    shares: Any = None
+    follows: Any = None
+    users: Any = None
 
 
 Data = str | Path | Frames
@@ -35,10 +39,16 @@ def reading_frames(settings: Settings) -> Settings:
 
 def save_frames(frames: Frames, folder: Path, privacy: PrivacyFilter, reading: dict[str, Any]) -> None:
     """Write frames as an input folder. Unchanged ones keep their files, so that their stages are skipped."""
-    tables = {name: under_our_names(frame, name, reading) for name, frame in as_lazy(frames._asdict()).items()}
+    given, options = as_lazy(frames._asdict()), ReadOptions(**reading)
+    if any(holds_statuses(frame.collect_schema().names(), name, options) for name, frame in given.items()):
+        # As posts and shares, where `forget` and pseudonyms find every id.
+        found = _ingested(given, reading)
+        given |= {"posts": found.posts.lazy(), "shares": found.shares.lazy(), "users": found.user_details}
+        given["follows"], options = found.follows, replace(options, columns={})
+    tables = {name: under_our_names(frame, name, options) for name, frame in given.items()}
     if privacy.forgotten and "posts" not in tables:
         # Who wrote what must be known first, or a forgotten author's message would pass to its first sharer.
-        tables["authors"] = ingest_frames(*frames, **reading).posts.lazy()
+        tables["authors"] = _ingested(given, reading).posts.lazy()
     tables = privacy.apply(tables)
     for name in Frames._fields:
         path = folder / f"{name}.parquet"
@@ -50,14 +60,27 @@ def save_frames(frames: Frames, folder: Path, privacy: PrivacyFilter, reading: d
             store.write(path, frame, FRAMES)
 
 
-def under_our_names(frame: pl.LazyFrame, table: str, reading: dict[str, Any]) -> pl.LazyFrame:
-    """Only the columns that are read, with ids and texts as our tables have them, so that `forget` finds them."""
-    parsed = Parsed(ReadOptions(**reading))
+def _ingested(given: dict[str, Any], reading: dict[str, Any]) -> Ingested:
+    return ingest_frames(**({"posts": None, "shares": None} | given | reading))
+
+
+def under_our_names(frame: pl.LazyFrame, table: str, options: ReadOptions) -> pl.LazyFrame:
+    """Our columns first, with ids and texts as our tables have them, so that `forget` finds them."""
+    parsed = Parsed(options)
     parsed.begin(f"the {table} frame")
-    columns = tables_in(frame.collect_schema(), table, parsed)[table]
-    if not parsed.options.text:
+    frame = with_nested_fields(frame, options)
+    tables = tables_in(frame.collect_schema(), table, parsed)
+    columns, others = tables[table], other_columns(frame.collect_schema().names(), tables)
+    if not options.text:
         columns.pop("text", None)
-    rows = frame.select(**columns).collect()
+    theirs = frame.select(pl.selectors.by_name({*columns.values(), *others})).collect()
+    rows = pl.DataFrame({ours: theirs[name] for ours, name in columns.items()})
     written = (column for column in rows if column.name.endswith("_id") and not column.dtype.is_integer())
     rows = rows.with_columns(exact_ids(ids, f"column {columns[ids.name]} of {parsed.file}") for ids in written)
-    return (rows.with_columns(clean_text(rows["text"])) if "text" in columns else rows).lazy()
+    if "text" in columns:
+        rows = rows.with_columns(clean_text(rows["text"]))
+    if table == "users":
+        numbered = rows.with_row_index("line", 1)
+        typed = [converted(numbered, name, name, USER_DETAILS[name], parsed) for name in columns]
+        rows = conform(pl.DataFrame(typed), USER_DETAILS)
+    return rows.hstack([theirs[name].alias(kept) for name, kept in others.items()]).lazy()

@@ -30,6 +30,7 @@ from cassim.pipeline.ingest.readers.options import ReadOptions
 from cassim.pipeline.ingest.readers.parsed import Parsed
 from cassim.pipeline.ingest.readers.paths import source_files
 from cassim.pipeline.ingest.readers.plain import add_frame, as_lazy
+from cassim.pipeline.ingest.readers.reposts_by_text import link_reposts
 from cassim.pipeline.ingest.windows import suggest_windows
 from cassim.pipeline.tables import POSTS, SHARES, conform
 
@@ -100,10 +101,11 @@ def ingest_frames(
     shares: pl.DataFrame | None,
     follows: pl.DataFrame | pl.LazyFrame | None = None,
     privacy: PrivacyFilter | None = None,
+    users: pl.DataFrame | None = None,
     **options: Any,
 ) -> Ingested:
     """As `ingest`, for frames laid out like the plain tables. Without posts, a message's first share is its post."""
-    parsed = read_frames(posts, shares, follows, ReadOptions(**options))
+    parsed = read_frames(posts, shares, follows, users, ReadOptions(**options))
     return finish(assemble(parsed), parsed, "The data", privacy)
 
 
@@ -119,6 +121,7 @@ def read_frames(
     posts: pl.DataFrame | None,
     shares: pl.DataFrame | None,
     follows: pl.DataFrame | pl.LazyFrame | None,
+    users: pl.DataFrame | None,
     options: ReadOptions,
 ) -> Parsed:
     parsed = Parsed(options)
@@ -126,10 +129,10 @@ def read_frames(
         raise CassimError(
             f"Frames are read as plain tables, not as {parsed.options.format}: leave the format setting out."
         )
-    parsed.formats.add("plain")
-    for table, frame in as_lazy({"posts": posts, "shares": shares, "follows": follows}).items():
+    for table, frame in as_lazy({"posts": posts, "shares": shares, "follows": follows, "users": users}).items():
         parsed.begin(f"the {table} frame")
         add_frame(frame, table, parsed)
+    link_reposts(parsed)
     parsed.begin("")
     return parsed
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from cassim.model.forecasters import explanations
 from cassim.model.forecasters.base import Forecast
 from cassim.model.forecasters.metrics import set_sizes
 from cassim.model.progress import log
-from cassim.pipeline.durations import MICROSECOND, in_utc, parse_time
+from cassim.pipeline.durations import MICROSECOND, as_written, in_utc, parse_time
 from cassim.pipeline.ingest.frames import Data
 from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
 from cassim.pipeline.ingest.privacy.forgotten import Forgotten
@@ -97,7 +97,7 @@ class Predictor:
         live: Data | LiveBatch,
         *,
         at: str | datetime | None = None,
-        age: str | None = None,
+        age: str | timedelta | None = None,
         threshold: int | None = None,
         tolerance: float = 0.0,
         min_probability: float | None = None,
@@ -119,6 +119,7 @@ class Predictor:
                 "--threshold must be 2 or more, --min-probability 0 to 1, --tolerance and --explain not negative."
             )
         options = reading_options(version, self.privacy, reading, None if at is None else parse_time(str(at)))
+        age = None if age is None else as_written(age)
         data = read_live(live, version, self.privacy, options)
         posts, cases = observe_live(data, version, options.as_of and in_utc(options.as_of, options.timezone), age)
         found, cases = data.tables, self.with_texts(posts, cases)

@@ -28,8 +28,20 @@ def headers(source: Source) -> Iterator[Header]:
     for number, line in islice(source.lines(), HEAD_LINES):
         for separator in SEPARATORS:
             if separator in line:
-                cells = next(csv.reader([line[: 8 * HEAD_WIDTH]], delimiter=separator, skipinitialspace=True))
-                yield Header(number, separator, [cell.strip() for cell in cells])
+                yield Header(number, separator, _names(line, separator))
+
+
+def positions(source: Source) -> Header:
+    """For a table without a header: its columns are #1, #2 and so on."""
+    first = next(line for _, line in source.lines() if line.strip()).rstrip(" \r\n")
+    separator = max(SEPARATORS, key=lambda each: len(_names(first, each)))
+    separator = separator if separator in first else " "
+    return Header(0, separator, [f"#{place + 1}" for place in range(len(_names(first, separator)))])
+
+
+def _names(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line[: 8 * HEAD_WIDTH]], delimiter=separator, skipinitialspace=True))
+    return ["line_given" if cell.strip() == "line" else cell.strip() for cell in cells]  # `line` is ours
 
 
 def find_header(source: Source, accept: Callable[[list[str]], object]) -> Header | None:

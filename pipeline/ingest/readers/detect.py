@@ -1,48 +1,75 @@
 """Recognising each file's format from its content, and handing it to that format's reader."""
 
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
 from cassim.model.errors import CassimError
 from cassim.model.progress import Progress
-from cassim.pipeline.ingest.readers.columns import REQUIRED, explain_mismatch, known_names, match_tables, simplified
+from cassim.pipeline.ingest.readers.archives import is_archive, unpack
+from cassim.pipeline.ingest.readers.collectors import COLLECTORS
+from cassim.pipeline.ingest.readers.columns import EVENTS, OF_A_USER, explain_mismatch, known_names, simplified
 from cassim.pipeline.ingest.readers.json_records import is_json, json_records
-from cassim.pipeline.ingest.readers.layouts import JSON_LAYOUTS, LAYOUTS, PLAIN, Layout, Records
+from cassim.pipeline.ingest.readers.json_table import cells_of
+from cassim.pipeline.ingest.readers.layouts import JSON_LAYOUTS, LAYOUTS, PLAIN, TELEGRAM, Layout, Records
 from cassim.pipeline.ingest.readers.parsed import Parsed
-from cassim.pipeline.ingest.readers.plain import PARQUET
-from cassim.pipeline.ingest.readers.source import NoDataError, Source, UnrecognisedError
+from cassim.pipeline.ingest.readers.plain import PARQUET, is_table, table_header
+from cassim.pipeline.ingest.readers.reposts_by_text import link_reposts
+from cassim.pipeline.ingest.readers.small_files import with_small_ones_joined
+from cassim.pipeline.ingest.readers.source import IF_NO_DATA, NoDataError, Source, UnrecognisedError
 from cassim.pipeline.ingest.readers.unrelated import is_about_the_data, is_named_as_no_data
 from cassim.pipeline.storage.remote import fetched
 
 RECORDS_TO_RECOGNISE = 200
+OF_A_MESSAGE = known_names({}) - set(map(simplified, ("id", "created_at", "user_id", "lang", *OF_A_USER)))
+COLLECTED = {collector.format for collector in COLLECTORS}
 
 
 def read_files(files: list[Path], parsed: Parsed) -> None:
-    places = [Path(str(file.absolute())) for file in files]
-    root = os.path.commonpath([place.parent for place in places])
+    with ExitStack() as unpacked:
+        sizes: dict[str, int] = {}
+        for source, parts in with_small_ones_joined(_sources(files, unpacked), parsed.options):
+            parsed.begin(source.name, parts)
+            sizes[source.name] = len(source.start)
+            if len(files) == 1 and not source.in_archive:
+                _read(source, parsed, alone=True)
+            else:
+                _read_or_pass_over(source, parsed)
+            if source.in_archive and source.magic.startswith(PARQUET):  # which will be gone
+                parsed.follows = [edges.collect().lazy() for edges in parsed.follows]
+    if not sizes:
+        raise CassimError(f"{files[0].name} is empty: give a file with posts or shares in it.")
+    if sizes.keys() <= parsed.ignored.keys():
+        largest = max(sizes, key=sizes.__getitem__)
+        raise CassimError(f"None of the {len(sizes):,} files holds cascades; {parsed.ignored[largest]}")
+    link_reposts(parsed)
+
+
+def _sources(files: list[Path], unpacked: ExitStack) -> Iterator[Source]:
+    """The files, with the members of each archive in its place."""
+    places = [str(file.absolute()) for file in files]
+    root = os.path.commonprefix(places).rpartition(os.sep)[0]  # noqa: RUF071 (cut at a separator here)
     progress = Progress("Reading", len(files))
     for path, place in zip(files, places, strict=True):
-        name = str(place.relative_to(root)).encode(errors="replace").decode()
-        source = Source(fetched(path), name, progress)
-        parsed.begin(name)
-        if len(files) == 1:
-            _read(source, parsed, alone=True)
+        source = Source(fetched(path), place[len(root) + 1 :].encode(errors="replace").decode(), progress)
+        if (len(files) == 1 or not is_named_as_no_data(source)) and is_archive(source):
+            yield from unpack(source, Path(unpacked.enter_context(TemporaryDirectory(prefix="cassim-"))))
         else:
-            _read_or_pass_over(source, parsed)
+            yield source
         progress.advance(note="files")
-    if len(parsed.ignored) == len(files):
-        largest = max(files, key=lambda file: file.stat().st_size)
-        reason = list(parsed.ignored.values())[files.index(largest)]
-        raise CassimError(f"None of the {len(files):,} files holds cascades; {reason}")
 
 
 def _read(source: Source, parsed: Parsed, *, alone: bool) -> None:
-    layout = _choose(source, parsed.options.format, parsed, insist=alone)
-    parsed.tables[source.name] = layout.read  # a plain file then says which table it holds
+    format = parsed.options.format
+    layout = _choose(source, format, parsed, insist=alone)
+    parsed.tables[source.name] = layout.read  # a table then says which it is, and whose
     layout.read(source, parsed)
-    parsed.formats.update([] if layout.companion else [layout.format])
+    parsed.formats.update([] if layout.companion or layout is PLAIN else [layout.format])
+    if alone and format in COLLECTED and format not in parsed.formats:
+        raise UnrecognisedError(f"{source.name} lacks the columns of {format}: leave the format setting out.")
 
 
 def _read_or_pass_over(source: Source, parsed: Parsed) -> None:
@@ -53,8 +80,8 @@ def _read_or_pass_over(source: Source, parsed: Parsed) -> None:
         _read(source, parsed, alone=False)
     except UnrecognisedError as error:
         # Without its posts, a table of shares would be misread as whole cascades.
-        if source.stem in REQUIRED or not (isinstance(error, NoDataError) or is_about_the_data(source)):
-            raise CassimError(f"{error} If it is not data, move it away or give a glob that leaves it out.") from None
+        if source.stem in EVENTS or not (isinstance(error, NoDataError) or is_about_the_data(source)):
+            raise CassimError(f"{error} {IF_NO_DATA}") from None
         parsed.ignored[source.name] = str(error)
 
 
@@ -63,19 +90,38 @@ def _choose(source: Source, format: str, parsed: Parsed, *, insist: bool) -> Lay
     if source.magic.startswith(PARQUET):
         return PLAIN
     _refuse_unreadable(source)
-    if format == "plain":
+    if format == "plain" or format in COLLECTED:
         return PLAIN
+    if format in ("auto", TELEGRAM.format) and TELEGRAM.recognises(source, []):  # one document, and it can be large
+        return TELEGRAM
     records = _first_records(source, parsed)
     forced = [layout for layout in LAYOUTS if layout.format == format]
     candidates = JSON_LAYOUTS if records else (*forced, *LAYOUTS)
     layout = next((layout for layout in candidates if layout.recognises(source, records)), PLAIN)
-    if forced and layout not in forced and (insist or not (layout.companion or layout is PLAIN)):
-        return forced[0]
-    if layout is PLAIN and records:
-        keys = list(dict.fromkeys(key for record in records for key in record))
-        if not match_tables(keys, parsed.options.columns, source.stem):
-            raise _json_refusal(source, records[0], keys)
-    return layout
+    if not forced or layout in forced or not (insist or _gives_way(source, layout, records, parsed)):
+        if layout is PLAIN and records and not _is_json_table(source, records, parsed):
+            raise _json_refusal(source, records)
+        return layout
+    return forced[0]
+
+
+def _gives_way(source: Source, layout: Layout, records: Records, parsed: Parsed) -> bool:
+    """Whether a forced format holds for this file of a folder: it is no companion, plain table or description."""
+    if layout is not PLAIN:
+        return not layout.companion
+    if records:
+        is_other = _is_json_table(source, records, parsed) or isinstance(_json_refusal(source, records), NoDataError)
+    else:
+        is_other = bool(table_header(source, parsed.options))
+    return not (is_other or is_about_the_data(source))
+
+
+def _is_json_table(source: Source, records: Records, parsed: Parsed) -> bool:
+    """A platform's own list of users is not, whatever its name: it holds private accounts, and much else."""
+    columns = parsed.options.columns
+    names = list(dict.fromkeys(name for record in records for name in cells_of(record, columns)))
+    is_no_data = not columns and isinstance(_json_refusal(source, records), NoDataError)
+    return not is_no_data and is_table(names, source.stem, parsed.options)
 
 
 def _first_records(source: Source, parsed: Parsed) -> Records:
@@ -89,12 +135,12 @@ def _first_records(source: Source, parsed: Parsed) -> Records:
 
 
 def _refuse_unreadable(source: Source) -> None:
-    if source.magic.startswith(b"PK\x03\x04"):
-        raise UnrecognisedError(f"{source.name} is a workbook or a zip archive: save it as CSV UTF-8, or unpack it.")
+    if is_archive(source):
+        raise UnrecognisedError(f"{source.name} is an archive within an archive: unpack the outer one.")
     if source.head in ([], ["[]"]):
         raise NoDataError(f"{source.name} is empty: give a file with posts or shares in it.")
-    if source.magic.startswith((b"\xff\xfe", b"\xfe\xff")) or source.head[0].count("\0") > 3:
-        raise UnrecognisedError(f"{source.name} is UTF-16 or not text at all: unpack it or save it as UTF-8.")
+    if source.head[0].count("\0") > 3:
+        raise UnrecognisedError(f"{source.name} is not text in UTF-8, or in UTF-16 with a BOM: save it as CSV UTF-8.")
     if source.head[0].startswith("window.YTD"):
         raise UnrecognisedError(
             f"{source.name} is from a personal Twitter archive, which does not say who shared a tweet: "
@@ -102,11 +148,12 @@ def _refuse_unreadable(source: Source) -> None:
         )
 
 
-def _json_refusal(source: Source, record: dict[str, Any], keys: list[str]) -> UnrecognisedError:
+def _json_refusal(source: Source, records: Records) -> UnrecognisedError:
+    record, keys = records[0], list(dict.fromkeys(key for record in records for key in record))
     data = record.get("data", record)
     first = data[0] if isinstance(data, list) and data else data
     fields = first.keys() if isinstance(first, dict) else set()
-    of_a_message = known_names({}).difference(["id", "createdat", "userid"]).intersection(map(simplified, fields))
+    of_a_message = OF_A_MESSAGE.intersection(map(simplified, fields))
     if fields & {"username", "screen_name", "acct"} and fields & {"id", "id_str"} and not of_a_message:
         return NoDataError(f"{source.name} is a list of users, with no cascades in it: give their posts and shares.")
     if set(keys) <= {"meta"}:

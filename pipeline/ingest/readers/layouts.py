@@ -16,7 +16,7 @@ from cassim.pipeline.ingest.readers import (
     rumour_trees,
     sequences,
     sina,
-    twarc_csv,
+    telegram,
     twitter2012,
     twitter_v1,
     twitter_v2,
@@ -51,6 +51,7 @@ def _named(stem: str, first_line: str) -> Test:
     return lambda source, _: source.stem == stem and bool(re.match(first_line, source.head[0]))
 
 
+TELEGRAM = Layout("telegram", lambda source, _: telegram.recognises(source), telegram.read)
 JSON_LAYOUTS = (
     Layout("aminer", lambda source, _: aminer_json.recognises(source), aminer_json.read),
     Layout("twitter-v1", _objects(twitter_v1.matches), twitter_v1.read),
@@ -76,6 +77,6 @@ LAYOUTS = (
     Layout("aan", _lines(papers.AAN_FIELD), papers.read_aan_papers),
     Layout("aan", _lines(papers.AAN_CITATION), papers.read_aan_citations),
     Layout("aminer", _lines(papers.AMINER_FIELD), papers.read_aminer),
-    Layout("twarc-csv", lambda source, _: bool(find_header(source, twarc_csv.is_header)), twarc_csv.read),
+    TELEGRAM,
 )
 PLAIN = Layout("plain", lambda *_: True, plain.read)

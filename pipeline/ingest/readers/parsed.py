@@ -89,6 +89,7 @@ class Parsed:
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
         self.file = ""
+        self.parts: pl.DataFrame | None = None
         self.records = 0  # lines or rows read, sound or not
         self.records_counted = 0
         self.records_in: Counter[str] = Counter()  # the same, for each file that is done
@@ -99,30 +100,32 @@ class Parsed:
         self.ignored: dict[str, str] = {}
         self.skipped: Counter[str] = Counter()
         self.cascade_files: dict[int, str] = {}  # where each cascade without an id was first seen, by its hash
+        self.named_cascades: dict[str, str] = {}  # the file of each cascade that is named after it
         self.posts_table = False
         self.follows: list[pl.LazyFrame] = []
-        self.rejected = Rows({"line": pl.Int64, "reason": pl.String}, self._with_file)
+        self.rejected = Rows({"line": pl.Int64, "reason": pl.String}, self.with_file)
         self.posts = Rows(POSTS, self._sound_events)
         self.unreadable_posts = Rows({"message_id": pl.String, "reported_shares": pl.Int64})
         self.shares = Rows(SHARES, self._sound_events)
-        self.table_shares = Rows(SHARES, self._with_file)  # adoptions, unless a posts table comes with them
+        self.table_shares = Rows(SHARES, self.with_file)  # adoptions, unless a posts table comes with them
         self.adoptions = Rows(SHARES, self._sound_events)  # the earliest of a message is its post
         self.statuses = Rows(STATUSES, self._sound_statuses)
         self.attributes = Rows({"message_id": pl.String, **ATTRIBUTES})  # of the statuses that are posts
         self.status_extras = Rows({"message_id": pl.String})  # the user's own columns, by each status's own id
         self.user_details = Rows(USER_DETAILS)  # a handle here needs no row in `user_aliases`
+        self.originals = Rows({"id": pl.String, "at": TIME, "target": pl.String})  # for reposts that give no id
         self.texts = Rows({"message_id": pl.String, "text": pl.String})
         self.aliases = Rows({"alias": pl.String, "id": pl.String})
         self.user_aliases = Rows({"user_id": pl.String, "kind": pl.String, "alias": pl.String}, pl.DataFrame.unique)
-        self.notices = Rows(NOTICES, self._with_file)  # that a state began (`holds`) or ended
+        self.notices = Rows(NOTICES, self.with_file)  # that a state began (`holds`) or ended
         self.edges = Rows({"follower_id": pl.String, "followee_id": pl.String, "followed_at": TIME, "id": pl.String})
         self.forwards: dict[str, pl.DataFrame] = {}  # by file: shares with delays, which wait for their posts' times
         self.cascade_starts: dict[str, pl.DataFrame] = {}  # by file: those times
         self.papers = Rows(PAPERS)
-        self.citations = Rows({"line": pl.Int64, "citing": pl.String, "message_id": pl.String}, self._with_file)
+        self.citations = Rows({"line": pl.Int64, "citing": pl.String, "message_id": pl.String}, self.with_file)
 
-    def begin(self, file: str) -> None:
-        """Label the rows that follow with this file's name."""
+    def begin(self, file: str, parts: pl.DataFrame | None = None) -> None:
+        """Label the rows that follow with this file's name, or with those of the `parts` from which it was joined."""
         for rows in (
             self.statuses,
             self.posts,
@@ -134,9 +137,11 @@ class Parsed:
         ):
             rows.flush()
         self.records_in[self.file] += self.records - self.records_counted
-        self.file, self.records_counted = file, self.records
+        for part in [] if self.parts is None else self.parts["file"]:
+            self.records_in[part], self.tables[part] = 0, self.tables.get(self.file)
+        self.file, self.parts, self.records_counted = file, parts, self.records
 
-    def lines(self, source: Source, encoding: str = "utf-8-sig") -> Iterator[tuple[int, str]]:
+    def lines(self, source: Source, encoding: str | None = None) -> Iterator[tuple[int, str]]:
         """The lines of a file that has a record on each, without blank ones."""
         for number, line in source.lines(encoding):
             if text := line.strip():
@@ -159,11 +164,16 @@ class Parsed:
         times = parse_times(frame[name], self.options, where, self.date_orders)
         bad = (frame[name].is_not_null() & (times > latest_possible()).fill_null(True)).arg_true()
         if len(bad):
-            self.bad_times[self.file, frame["line"][bad[0]]] = frame[name].gather(bad[0]).cast(pl.String).item()
+            line, file = self.with_file(frame.select("line")[bad[0]]).row(0)
+            self.bad_times[file, line] = frame[name].gather(bad[0]).cast(pl.String).item()
         return times
 
-    def _with_file(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.with_columns(file=pl.lit(self.file, pl.Categorical))
+    def with_file(self, frame: pl.DataFrame) -> pl.DataFrame:
+        if self.parts is None:
+            return frame.with_columns(file=pl.lit(self.file, pl.Categorical))
+        place = self.parts["before"].search_sorted(frame["line"], side="left") - 1
+        files, before = self.parts["file"].cast(pl.Categorical).gather(place), self.parts["before"].gather(place)
+        return frame.with_columns(file=files, line=pl.col("line") - before + 1)
 
     def _sound_events(self, frame: pl.DataFrame) -> pl.DataFrame:
         """For layouts with a whole cascade on a line, which counts as one unreadable row however many items are."""
@@ -175,7 +185,7 @@ class Parsed:
             faulty = pl.any_horizontal(faults.values())
             self.require(frame.filter(faulty).unique("line", keep="first", maintain_order=True), faults)
             frame = frame.remove(faulty)
-        return self._with_file(frame)
+        return self.with_file(frame)
 
     def _sound_statuses(self, frame: pl.DataFrame) -> pl.DataFrame:
         captured = pl.col("known") == CAPTURED
@@ -195,4 +205,4 @@ class Parsed:
             self.unreadable_posts.extend(
                 unreadable.filter(pl.col("target").is_null()).select("reported_shares", message_id="id")
             )
-        return self._with_file(frame.remove(faulty))
+        return self.with_file(frame.remove(faulty))

@@ -10,7 +10,7 @@ from cassim.model.errors import CassimError
 from cassim.pipeline.storage.folder import MARKER
 from cassim.pipeline.storage.remote import is_remote, locate
 
-TABLES = ("posts", "shares", "follows")
+TABLES = ("posts", "shares", "follows", "user_details")
 
 
 def source_files(data: str) -> list[Path]:

@@ -2,14 +2,17 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any, AnyStr
 
+import chardet
 import polars as pl
 from xopen import xopen
 
@@ -17,9 +20,14 @@ from cassim.model.errors import CassimError
 from cassim.model.progress import Progress
 
 MAX_LINE = 256 * 2**20
+MAX_DOCUMENT = 4 * 2**30
+IF_NO_DATA = "If it is not data, move it away or give a glob that leaves it out."
 HEAD_LINES = 50
 HEAD_WIDTH = 8192
 BLOCK = 2**22
+UTF8, UTF16, WINDOWS = "utf-8-sig", "utf-16", "cp1252"
+ENCODINGS = ("utf-8", UTF8, UTF16, WINDOWS)  # those in which Excel saves
+BEYOND_ASCII = re.compile(rb"[\x80-\xff][^\n]*")
 BAD_BYTE = "\ufdd0"  # stands for bytes that are no text; Unicode reserves it for such use
 codecs.register_error("mark", lambda error: (BAD_BYTE, error.end))
 
@@ -37,8 +45,10 @@ class Source:
     path: Path
     name: str  # as shown to the user
     progress: Progress | None = field(default=None, repr=False)
+    in_archive: bool = False
+    content: bytes | None = field(default=None, repr=False)  # in place of the file's
 
-    @property
+    @cached_property
     def stem(self) -> str:
         """The file's name in lower case, without any suffix."""
         return self.path.name.partition(".")[0].lower()
@@ -52,22 +62,46 @@ class Source:
             raise CassimError(f"Cannot open {self.name}: {error.strerror}.") from error
 
     @cached_property
+    def start(self) -> bytes:
+        """The first block, decompressed."""
+        with self.explained(), self._open() as file:
+            return file.read(BLOCK)
+
+    @cached_property
+    def encoding(self) -> str:
+        """Judged by the first line that tells, so that a damaged one later on does not garble all the others."""
+        if (start := self.start).isascii():
+            return UTF8
+        telling = BEYOND_ASCII.search(start)
+        line = start[start.rfind(b"\n", 0, telling.start()) + 1 : telling.end()]  # type: ignore[union-attr]
+        found = chardet.detect(line, max_bytes=BLOCK, include_encodings=ENCODINGS, compat_names=False)["encoding"]
+        return found if found in (UTF16, WINDOWS) else UTF8
+
+    @cached_property
     def head(self) -> list[str]:
         """The beginnings of the first lines that are not blank."""
         lines = (line[:HEAD_WIDTH].rstrip() for _, line in islice(self.lines(), 20 * HEAD_LINES))
         return list(islice(filter(None, lines), HEAD_LINES))
 
     def byte_lines(self) -> Iterator[tuple[int, bytes]]:
-        with self._open() as file:
+        with self._as_utf8() if self.encoding == UTF16 else self._open() as file:  # JSON is never Windows-1252
             yield from self._numbered(file, b"")
 
-    def lines(self, encoding: str = "utf-8-sig", errors: str = "replace") -> Iterator[tuple[int, str]]:
-        with io.TextIOWrapper(self._open(), encoding, errors, newline="") as file:
+    def lines(self, encoding: str | None = None, errors: str = "replace") -> Iterator[tuple[int, str]]:
+        with io.TextIOWrapper(self._open(), encoding or self.encoding, errors, newline="") as file:
             yield from self._numbered(file, "")
+
+    def whole(self) -> bytes:
+        with self._as_utf8() if self.encoding == UTF16 else self._open() as file, self.explained():
+            document = b"".join(islice(iter(partial(file.read, BLOCK), b""), MAX_DOCUMENT // BLOCK + 1))
+        if len(document) > MAX_DOCUMENT:
+            raise CassimError(f"{self.name} is over the limit of {MAX_DOCUMENT // 2**30} GiB: export it in parts.")
+        return document.removeprefix(codecs.BOM_UTF8)
 
     def blocks(self) -> Iterator[tuple[pl.Series, bool]]:
         """The text in large pieces that end with a line, each as a series of one string, and whether more follows."""
-        with self._open() as file, self._explained():
+        with self._as_utf8() as file, self.explained():
+            file.read(len(codecs.BOM_UTF8) if file.peek(3).startswith(codecs.BOM_UTF8) else 0)
             while start := file.read(BLOCK):
                 if len(end := file.readline(MAX_LINE + 1)) > MAX_LINE:
                     raise self.too_long("A line")
@@ -79,12 +113,23 @@ class Source:
                     self.progress.advance(0, f"files, in {self.name}")
                 yield text, bool(file.peek(1))
 
+    def _as_utf8(self) -> Any:
+        if self.encoding == UTF8:
+            return self._open()
+        copy = TemporaryFile()  # noqa: SIM115 (the caller closes it)
+        with io.TextIOWrapper(self._open(), self.encoding, "mark", newline="") as file, self.explained():
+            copy.writelines(text.encode() for text in iter(partial(file.read, BLOCK), ""))
+        copy.seek(0)
+        return copy
+
     def _open(self) -> Any:
+        if self.content is not None:
+            return io.BufferedReader(io.BytesIO(self.content))
         # No threads, so that damage is raised where it is read. The default buffer is small for lines of JSON.
         return io.BufferedReader(xopen(self.path, "rb", threads=0), 2**18)
 
     def _numbered(self, file: IO[AnyStr], end: AnyStr) -> Iterator[tuple[int, AnyStr]]:
-        with self._explained():
+        with self.explained():
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), end), 1):
                 if len(line) > MAX_LINE:
                     raise self.too_long(f"Line {number}")
@@ -93,7 +138,7 @@ class Source:
                 yield number, line
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         try:
             yield
         except (CassimError, UnicodeDecodeError, MemoryError):

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from cassim.pipeline.ingest.readers.parsed import CAPTURED, DERIVED, STATUSES, Parsed
+from cassim.pipeline.ingest.readers.parsed import CAPTURED, DERIVED, EMBEDDED, STATUSES, Parsed
 from cassim.pipeline.tables import ATTRIBUTES, TIME, conform
 
 OF_A_STATUS = pl.Schema(
@@ -12,6 +12,7 @@ STATUS_TABLE = pl.Schema(
     {
         "line": pl.Int64(),
         **dict.fromkeys(("id", "repost_of", "quote_of", "via"), pl.String()),
+        "captured": pl.Boolean(),  # false: met only inside another status
         **{whose + name: dtype for whose in ("", "original_", "quoted_") for name, dtype in OF_A_STATUS.items()},
     }
 )
@@ -28,7 +29,11 @@ def add_status_table(parsed: Parsed, table: pl.DataFrame, extras: pl.DataFrame |
     table = conform(table, STATUS_TABLE)
     reposts, quotes = table.drop_nulls("repost_of"), table.drop_nulls("quote_of")
     is_quote, target = pl.col("repost_of").is_null(), pl.coalesce("repost_of", "quote_of")
-    _add(parsed, table.with_columns(target=target, quote=is_quote), CAPTURED)
+    _add(
+        parsed,
+        table.with_columns(target=target, quote=is_quote),
+        pl.when(~pl.col("captured")).then(EMBEDDED).otherwise(CAPTURED),
+    )
     _add(parsed, reposts.select(*_described("original_"), id="repost_of", target="quote_of", quote=True), DERIVED)
     _add(parsed, quotes.select(*_described("quoted_"), id="quote_of", target=None, quote=False), DERIVED)
 
@@ -37,7 +42,7 @@ def _described(whose: str) -> list[pl.Expr]:
     return [pl.col("line"), *(pl.col(whose + name).alias(name) for name in OF_A_STATUS)]
 
 
-def _add(parsed: Parsed, statuses: pl.DataFrame, known: int) -> None:
+def _add(parsed: Parsed, statuses: pl.DataFrame, known: int | pl.Expr) -> None:
     if len(statuses):
         parsed.statuses.extend(conform(statuses.with_columns(known=known), pl.Schema(STATUSES | {"at": TIME})))
         described = statuses.filter(pl.col("target").is_null(), pl.any_horizontal(pl.col(*ATTRIBUTES).is_not_null()))

@@ -49,7 +49,7 @@ def lone(times, **settings):
     ("name", "content"),
     [
         ("more.zip", b"PK\x03\x04abc"),
-        ("more.csv", WHOLE["shares.csv"].encode("utf-16")),
+        ("more.csv", WHOLE["shares.csv"].encode("utf-16-le")),
         ("more.csv", WHOLE["shares.csv"].replace("user_id", "who")),
         ("more.jsonl", json.dumps({"message_id": "m", "screen_name": "c", "time": NOON})),
         ("part-00001", shares("m", 3)),
@@ -127,8 +127,8 @@ def test_training_needs_shares_and_names_a_field_that_may_hold_them(folder):
     assert len(ingest(path).posts) == 1  # as live data
     with pytest.raises(CassimError, match=r"has no shares.* not read \('retweetedTweet'\)"):
         for_training(path)
-    path = folder({"a.csv": f"message_id,author_id,posted_at,repost_of\n2,b,{NOON},1\n"})
-    with pytest.raises(CassimError, match=r"has no shares.* not read \('repost_of'\)"):
+    path = folder({"a.csv": f"message_id,author_id,posted_at,boost_source\n2,b,{NOON},1\n"})
+    with pytest.raises(CassimError, match=r"has no shares.* not read \('boost_source'\)"):
         for_training(path / "a.csv")
 
 

@@ -103,7 +103,7 @@ def test_own_column_names(read):
 @pytest.mark.parametrize("block", [150, 2**22])
 def test_broken_rows_cost_only_themselves(read, monkeypatch, block):
     monkeypatch.setattr("cassim.pipeline.ingest.readers.source.BLOCK", block)
-    rows = [f'm,u{number},{1710338700 + number},"two\nlines"\n'.encode() for number in range(100)]
+    rows = [f'm,u{number},{1710338700 + number},"twö\nlines"\n'.encode() for number in range(100)]
     rows[10], rows[20] = b'm,u10,1710338710,"cut\n', b"m,u20,never,\n"
     rows[30], rows[40] = b"m,\xe9,1710338730,\n", b"m,u40,1710338740,a,b\n"
     found = read(b"message,user,time,text\n" + b"".join(rows))
@@ -120,7 +120,7 @@ def test_broken_rows_cost_only_themselves(read, monkeypatch, block):
         ("message,user,time\nm,a,45364.58\n", "spreadsheet's day numbers"),
         ("message,user,time\nm,a,never\nm,b,never\n", "no readable shared_at, first at line 2"),
         ("message,user,time\n", "no cascades"),
-        (CLEAN.encode("utf-16"), "UTF-16"),
+        (CLEAN.encode("utf-16-le"), "UTF-16"),
         ("", "is empty"),
         (b"PK\x03\x04abc", "workbook"),
         (b"PAR1abc", "damaged or cut-off Parquet"),

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import polars as pl
 import pytest
 import zstandard
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from cassim.model.errors import CassimError
@@ -193,7 +193,69 @@ def ctcp(drawn):
     return {"weibo.csv": table([("id", "src", "dst", "cas", "time"), *rows]), "weibo_metadata.csv": table(metadata)}
 
 
+def status_table(header, clock):
+    """One row for each status, under a header of `their name=which value` pairs."""
+
+    def write(drawn):
+        rows = [{"id": c.id, "user": c.author, "at": clock(c.at), "text": c.text, "flag": "no"} for c in drawn]
+        for c, user, at, own in retweets(drawn):
+            original = {"of": c.id, "of_user": c.author, "of_at": clock(c.at), "flag": "yes"}
+            text = f"RT @n{c.author}: {c.text}"
+            rows.append({"id": own, "user": user, "at": clock(at), "text": text, **original})
+        columns = dict(pair.split("=") for pair in header.split())
+        rows = [row | {"handle": f"n{row['user']}"} for row in rows]
+        return {"a": pl.DataFrame({name: [row.get(key) for row in rows] for name, key in columns.items()}).write_csv()}
+
+    return write
+
+
+def written(form):
+    return lambda at: f"{datetime.fromtimestamp(at, UTC):{form}}"
+
+
+def twitwi_bluesky(drawn):
+    posts = {c.id: {"uri": c.id, "user_did": c.author, "timestamp_utc": c.at, "text": c.text} for c in drawn}
+    rows = [
+        posts[c.id] | {"repost_by_user_did": user, "repost_timestamp_utc": at} for c, user, at, _ in retweets(drawn)
+    ]
+    return {"a": pl.DataFrame(rows).write_csv()}
+
+
+def telegram(drawn):
+    def chat(number, user, at, text, **more):
+        message = {"id": 1, "type": "message", "date_unixtime": str(at), "from": f"n{user}", "from_id": user}
+        chat = {"name": f"n{user}", "type": "public_channel", "id": number}
+        return json.dumps(chat | {"messages": [message | {"text": text, **more}]}, indent=1)
+
+    chats = [chat(int(c.id), c.author, c.at, c.text) for c in drawn]
+    for c, user, at, own in retweets(drawn):
+        chats.append(chat(int(own), user, at, [{"type": "bold", "text": c.text}], forwarded_from=f"n{c.author}"))
+    return {str(number): text for number, text in enumerate(chats)}
+
+
+STATUS_TABLES = {
+    "plain": ("id=id user=user time=at text=text repost_of=of", written("%FT%TZ")),
+    "twitwi": ("id=id timestamp_utc=at text=text user_id=user retweeted_id=of retweeted_timestamp_utc=of_at", str),
+    "rtweet": ("user_id=user status_id=id created_at=at text=text retweet_status_id=of", written("%F %T")),
+    "x-information-operations": (
+        "tweetid=id userid=user user_screen_name=handle tweet_text=text tweet_time=at retweet_tweetid=of",
+        written("%F %R"),
+    ),
+    "tcat": ("id=id time=at from_user_name=handle text=text from_user_id=user", str),
+    "4cat": ("id=id timestamp=at body=text author=handle author_id=user is_retweet=flag", written("%F %T")),
+    "4cat-telegram": (
+        "id=id author=user body=text unix_timestamp=at author_forwarded_from_id=of_user"
+        " unix_timestamp_forwarded_from=of_at",
+        str,
+    ),
+    "coordination-toolkit": ("message_id=id user_id=user repost_id=of reply_id=- message=text timestamp=at", str),
+}
+# These know an original only by its author and its text or time.
+BY_LIKENESS = ("tcat", "4cat", "4cat-telegram", "telegram")
 CASES = {
+    **{f"{name} statuses": (name, status_table(*layout)) for name, layout in STATUS_TABLES.items()},
+    "twitwi-bluesky": ("twitwi-bluesky", twitwi_bluesky),
+    "telegram": ("telegram", telegram),
     "plain csv": ("plain", plain_csv),
     "plain single table": ("plain", plain_single_json),
     "v1 lines": ("twitter-v1", lambda drawn: {"a": lines(v1_tweets(drawn))}),
@@ -241,6 +303,7 @@ def summarise(found, unit):
 @given(drawn=cascades(), pack=st.sampled_from(PACKERS), copies=st.integers(1, 2), forced=st.booleans())
 def test_cascades_survive(case, drawn, pack, copies, forced):
     name, write = CASES[case]
+    assume(name not in BY_LIKENESS or len({c.author for c in drawn}) == len(drawn))
     found = read_back(write(drawn), pack, copies, format=name if forced else "auto")
     read = summarise(found, lambda time: time.epoch("s"))
     expected = [(c.author, c.at, c.text, sorted(c.shares)) for c in drawn]
