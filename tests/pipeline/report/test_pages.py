@@ -24,6 +24,7 @@ from cassim.pipeline.simulate.simulator import simulate
 from cassim.pipeline.storage.records import Verdict
 
 MARKUP = '<script>console.error(1)</script><img src="x.png"> ![a](b.png) $x^$ 暴风'
+NAME, LINK = "<b>Zoë</b>", 'https://example.org/"onclick="alert(1)"/'
 PREFIX = "<b>$\\a$"
 EVERY_FIGURE = {name for _, names in PICTURES.values() for name in names}
 BY_TOPIC = {"topic_map", "user_map", "interests", "leading_users", "error_by_topic"}
@@ -36,7 +37,7 @@ def frames():
     simulated = simulate(users=90, messages=300, texts=False)
     ids = (PREFIX + pl.col("^.*_id$").str.slice(-6)).name.keep()
     texts = [f"{MARKUP} {['aaaa bbbb', 'яяяя юююю', 'ααα ββββ'][row % 3] * 3} {row % 20}" for row in range(300)]
-    posts = simulated.posts.with_columns(text=pl.Series(texts))
+    posts = simulated.posts.with_columns(text=pl.Series(texts), link=LINK + pl.col("message_id"))
     return Frames(*(table.lazy().with_columns(ids).collect() for table in (posts, simulated.shares, simulated.follows)))
 
 
@@ -44,6 +45,8 @@ def frames():
 def finished(frames, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     write_frames(frames, folder / "data")
+    users = pl.concat([frames.posts["author_id"], frames.shares["user_id"]]).unique().to_frame("user_id")
+    users.with_columns(handle="user_id", name=pl.lit(NAME)).write_parquet(folder / "data/users.parquet")
     quick = {"epochs": 1, "budget": 16, "permutations": 39, "topics": 3, "device": "cpu", "profile_window": "180d"}
     quick["graph_date"] = "2019-01-01"
     places = {"data": folder / "data", "out": folder / "out", "encoder": build_tiny_encoder(folder / "encoder")}
@@ -102,6 +105,8 @@ def test_report_opens_offline_with_the_answer_and_every_figure(finished, visit):
     assert f"MSLE is {finished.load('metrics').scores['cassim']['msle']:.3f}" in page.inner_text("body")
     assert MARKUP in page.inner_text("body")
     assert "optimistic" not in page.inner_text("body")
+    assert page.locator("ol li", has_text=f"{NAME} @{PREFIX}").locator(f"a[href^='{LINK}']").count() == 6
+    assert page.locator("details td", has_text=NAME).count() > 0
 
 
 def test_forecast_page_lists_the_fastest_growing_messages(finished, frames, visit, tmp_path):
@@ -109,11 +114,13 @@ def test_forecast_page_lists_the_fastest_growing_messages(finished, frames, visi
     live = Frames(posts, frames.shares.join(posts, on="message_id", how="semi"))
     forecasts = Predictor(finished.out, device="cpu").predict(live, age="10m")
     forecasts.write(tmp_path)
-    rows = visit(tmp_path / "forecast.html").locator("tbody tr").all_inner_texts()
+    page = visit(tmp_path / "forecast.html")
+    rows = page.locator("tbody tr").all_inner_texts()
     first = forecasts.sizes.sort(pl.col("size") - pl.col("observed"), descending=True, maintain_order=True)[0]
     likeliest = forecasts.adopters.filter(message_id=first["message_id"][0])["user_id"][0]
     assert len(rows) == 20
-    assert all(part in rows[0] for part in (MARKUP, first["message_id"][0], likeliest))
+    assert all(part in rows[0] for part in (MARKUP, f"{NAME} @{first['author_id'][0]}", f"{NAME} @{likeliest}"))
+    assert page.locator("a").first.get_attribute("href") == first["link"][0]
 
 
 def test_each_figure_is_saved_with_its_numbers_and_keeps_ids_as_text(finished):
