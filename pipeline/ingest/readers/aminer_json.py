@@ -28,7 +28,7 @@ class Paper(msgspec.Struct, gc=False):
     id: Id = None
     mongo_id: Id = msgspec.field(default=None, name="_id")
     title: str | None = None
-    year: int | str | None = None
+    year: int | float | str | None = None
     authors: list[Author | str] | None = None
     references: list[str | int] | None = None
 
@@ -55,27 +55,36 @@ def read(source: Source, parsed: Parsed) -> None:
             else:
                 authors.append(author.name or "")
         own = paper.mongo_id if paper.id is None else paper.id
-        cited = [str(each) for each in paper.references or ()]
-        add_paper(parsed, line, None if own is None else str(own), authors, str(paper.year), paper.title, cited)
+        cited = map(str, paper.references or ())
+        add_paper(
+            parsed,
+            line,
+            None if own is None else str(own),
+            authors,
+            str(paper.year).removesuffix(".0"),
+            paper.title,
+            cited,
+        )
     for user, name in names.items():
         parsed.user_details.append(user, None, name or None, None, None)
 
 
 def _papers(source: Source, parsed: Parsed) -> Iterator[tuple[int, Paper]]:
-    if sum(line.lstrip(",[").startswith("{") for line in source.head) < 2 and "NumberInt(" not in "".join(source.head):
-        yield from json_records(source, parsed, Paper)  # not as released, but saved again
+    is_dump = "NumberInt(" in "".join(source.head)
+    if not is_dump and not (source.head[0] == "[" and source.head[1].startswith("{")):
+        yield from json_records(source, parsed, Paper)  # a paper to a line, or saved again in another way
         return
     decode = msgspec.json.Decoder(Paper).decode
     for line, text in _objects(source):
         parsed.records += 1
         try:
-            yield line, decode(MONGO_NUMBER.sub(rb"\1", text) if b'" : Number' in text else text)
+            yield line, decode(MONGO_NUMBER.sub(rb"\1", text) if is_dump else text)
         except (msgspec.DecodeError, UnicodeDecodeError):
             parsed.reject(line, "broken or cut-off JSON")
 
 
 def _objects(source: Source) -> Iterator[tuple[int, bytes]]:
-    """In every release a paper begins at the start of a line, and no object within it does."""
+    """In the releases that are one array, a paper begins at the start of a line, and no object within it does."""
     first, lines = 1, list[bytes]()
     for number, line in chain(source.byte_lines(), [(0, b"{")]):
         if line.startswith((b"{", b",{", b"[{")):

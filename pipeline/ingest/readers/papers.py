@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from cassim.pipeline.ingest.readers.clocks import latest_possible
+from cassim.pipeline.ingest.readers.clocks import FIRST_YEAR, latest_possible
 from cassim.pipeline.ingest.readers.parsed import IN_FUTURE, Parsed
 from cassim.pipeline.ingest.readers.source import Source
 
@@ -16,6 +16,7 @@ AAN_CITATION = re.compile(r"\s*([A-Z]\d\d-\d{4}[a-z]?)\s*(?:==>|,)\s*([A-Z]\d\d-
 AAN_TORN_NAME = re.compile(r"(?:^|(?<=; ))(&\w+;); |(&\w+;); (?=[a-z ]+(?:;|$))")
 AMINER_FIELD = re.compile(r"#(index|year|conf|citation|arnetid|[*@tco%!])\s*(.*)")
 COMMA_BETWEEN_NAMES = re.compile(r",(?!\s*(?:[JS]r\.?|II|III|IV)\s*(?:,|$))")  # not that of "Henry Ware, Jr."
+BETWEEN = "\0"  # a paper's authors, and its references, are joined: polars takes Python's lists slowly
 
 
 def read_aan_papers(source: Source, parsed: Parsed) -> None:
@@ -76,15 +77,15 @@ def add_paper(
     title: str | None,
     cited: Iterable[str] = (),
 ) -> None:
-    for reference in cited:
-        parsed.citations.append(line, paper, reference)
-    authors = [" ".join(name.split()) for name in names if name.strip()]
+    if references := BETWEEN.join(cited):
+        parsed.citations.append(line, paper, references)
+    authors, number = BETWEEN.join(filter(str.strip, names)), int(year) if year.isdecimal() else 0
     if not paper:
         parsed.reject(line, "no paper id")
-    elif year.isdecimal() and latest_possible().year < int(year):
+    elif number > latest_possible().year:
         parsed.reject(line, IN_FUTURE)
-    elif authors and re.fullmatch("(1[7-9]|2[01])[0-9][0-9]", year):
-        parsed.papers.append(paper, authors, int(year), title)
+    elif authors and number >= FIRST_YEAR:
+        parsed.papers.append(paper, authors, number, title)
     else:
         parsed.skipped["paper without authors or year"] += 1
 
@@ -92,10 +93,13 @@ def add_paper(
 def resolve_papers(parsed: Parsed) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The first author posts; the other authors, and the authors of each citing paper, share."""
     papers = parsed.papers.take().unique("message_id", keep="first", maintain_order=True)
-    papers = papers.with_columns(at=pl.datetime(pl.col("year"), 1, 1, time_zone="UTC"))
+    authors = (
+        pl.col("authors").str.replace_all(r"\s+", " ").str.replace_all(f" ?{BETWEEN} ?", BETWEEN).str.strip_chars()
+    )
+    papers = papers.with_columns(authors.str.split(BETWEEN), at=pl.datetime(pl.col("year"), 1, 1, time_zone="UTC"))
     posts = papers.select("message_id", "text", author_id=pl.col("authors").list.first(), posted_at="at")
     coauthors = papers.select("message_id", user_id=pl.col("authors").list.slice(1), shared_at="at")
-    citations = parsed.citations.take()
+    citations = parsed.citations.take().with_columns(pl.col("message_id").str.split(BETWEEN)).explode("message_id")
     citers = citations.join(
         papers.select(citing="message_id", user_id="authors", shared_at="at"), on="citing", maintain_order="left"
     )

@@ -48,7 +48,7 @@ SHARES: Columns = {
     "parent_id": pl.String,
 }
 NOTICES: Columns = {"subject": pl.String, "id": pl.String, "state": pl.String, "holds": pl.Boolean, "at": TIME}
-PAPERS: Columns = {"message_id": pl.String, "authors": pl.List(pl.String), "year": pl.Int32, "text": pl.String}
+PAPERS: Columns = {"message_id": pl.String, "authors": pl.String, "year": pl.Int32, "text": pl.String}
 
 
 class Rows:

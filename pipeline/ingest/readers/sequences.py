@@ -13,7 +13,7 @@ from cassim.pipeline.ingest.readers.source import Source
 
 NUMBER = r"\d+(?:\.\d+)?(?:[eE]\+?\d+)?"
 MSHGAT_LINE = re.compile(rf"(?:[^\s,]+\s+)?[^\s,]+\s+{NUMBER}\s*,\s*(?:$|[^\s,]+\s+\d)")
-FOREST_LINE = re.compile(rf"[^\s,]+,\s*{NUMBER}\s+[^\s,]+,\s*\d")
+FOREST_LINE = re.compile(rf"[^\s,]+, ?{NUMBER}\s+[^\s,]+, ?\d")
 EDGE_LINE = re.compile(r"([^\s,]+)(?:\s*,\s*|\s+)([^\s,]+)$")
 BROKEN = "cut-off or broken item in a cascade"
 TOO_SMALL = "a time far below the one before it, as if cut off or without its decimal point"
@@ -27,7 +27,7 @@ def read_mshgat(source: Source, parsed: Parsed) -> None:
 
 
 def read_forest(source: Source, parsed: Parsed) -> None:
-    _read(source, parsed, lambda text: [item.split(",") for item in re.sub(r",\s+", ",", text).split()])
+    _read(source, parsed, lambda text: [item.split(",") for item in text.replace(", ", ",").split()])
 
 
 def read_edges(source: Source, parsed: Parsed) -> None:
@@ -43,10 +43,9 @@ def _read(source: Source, parsed: Parsed, split: Callable[[str], Items]) -> None
     file, adoptions = PurePath(parsed.file), Rows(SHARES | {"shared_at": pl.Float64})
     name = (file.parent / file.name.partition(".")[0]).as_posix()
     for line, text in parsed.lines(source):
-        items = split(text)
-        if parsed.cascade_files.setdefault(hash(repr(items)), parsed.file) != parsed.file:
+        if parsed.cascade_files.setdefault(hash(text.rstrip(", ")), parsed.file) != parsed.file:
             parsed.skipped["cascade repeated in another file"] += 1
-        elif fault := _add_cascade(adoptions, line, f"{name}:{line}", items):
+        elif fault := _add_cascade(adoptions, line, f"{name}:{line}", split(text)):
             parsed.reject(line, fault)
     found = adoptions.take()
     parsed.adoptions.extend(found.with_columns(shared_at=since_epoch(found["shared_at"], parsed.options, parsed.file)))

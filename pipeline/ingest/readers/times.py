@@ -16,6 +16,7 @@ STAMP = (
     r"(?i)^(?<day>.+?)(?:(?:T|,?\s+)(?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:[.,]\d+)?))?"
     r"\s*(?<half>[AP]M)?\s*(?<utc>Z|UTC|GMT)?\s*(?:(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
 )
+DECIMAL_COMMA = r"^(\d+),(\d{1,2}|\d{4,})$"  # three digits could be thousands
 YEAR_LAST = r"^(\d\d?)-(\d\d?)-(\d{4})$"
 LONG_BEFORE = timedelta(days=25 * 365)  # longer than any network has existed, and less than from 1970 to the first
 # Years, and dates without separators: their range as numbers, and the digits that complete them to the second.
@@ -77,7 +78,7 @@ def _parsed(values: pl.Series, options: ReadOptions, where: str, orders: set[str
         raise CassimError(
             f"A spreadsheet has rounded the times in {where} ({rounded[0]}): export them again as text or ISO dates."
         )
-    times = _from_numbers(text.str.replace(r"^(\d+),(\d{1,2}|\d{4,})$", "$1.$2"), options, where)
+    times = _from_numbers(text.str.replace(DECIMAL_COMMA, "$1.$2"), options, where)
     for form in (*API_FORMATS, None):
         left = (times.is_null() & text.is_not_null()).arg_true()
         if len(left):
