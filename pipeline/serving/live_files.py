@@ -15,13 +15,13 @@ LOOSE_TABLES = "tables"
 
 
 def list_batches(live: Path, out: Path) -> dict[str, list[Path]]:
-    """Each file or subfolder is one drop, except that loose posts, shares and follows tables make one together."""
+    """Each file or subfolder is one drop, except that loose plain tables, such as posts and shares, make one together."""
     if not live.is_dir() or live.resolve() in (out.resolve(), out.resolve() / "forecasts"):
         raise CassimError(f"The live setting, {live}, must be an existing folder of its own.")
     batches: dict[str, list[Path]] = {}
     for path in sorted(live.glob("[!.]*")):
         if path.suffix not in UNFINISHED and not is_within(out, path):
-            is_table = path.is_file() and path.name.partition(".")[0].lower() in TABLES
+            is_table = path.is_file() and path.name.partition(".")[0].lower() in (*TABLES, "users")
             batches.setdefault(LOOSE_TABLES if is_table else path.name, []).append(path)
     return batches
 

@@ -35,7 +35,7 @@ def without_mentions(table: pl.LazyFrame, ids: pl.Series, full_names: pl.Series)
         wanted = words if HOLDS_IDS.search(name) else words.filter(~words.str.contains(COULD_BE_A_COUNT))
         cell = pl.nth(schema.names().index(name))
         text = pl.struct(_=cell).struct.json_encode() if schema[name].is_nested() else cell.cast(pl.String)
-        names_them = _as_words(text).str.contains_any(wanted.implode()) | text.is_in(full_names.implode())
+        names_them = _as_words(text).str.contains_any(pl.lit(wanted).implode()) | text.is_in(full_names.implode())
         table = table.with_columns(pl.when(~names_them).then(cell))
     return table
 

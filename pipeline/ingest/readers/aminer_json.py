@@ -14,7 +14,7 @@ from cassim.pipeline.ingest.readers.source import Source
 Id = str | int | None
 OPENS = re.compile(r'[,\[]?\s*\{\s*("|$)')
 MONGO_NUMBER = re.compile(rb'(?<=" : )Number(?:Int|Long)\((-?\d+)\)')  # version 13 is a dump from MongoDB's shell
-FIELDS = ("_?id", "title", "year", "authors", "n_citation|references")
+FIELDS = ("_?id", "title", "authors", "n_citation|references")
 BETWEEN = b"[],\r\n\t \xef\xbb\xbf"  # what may lie around a paper, a BOM included
 
 
@@ -38,8 +38,8 @@ def recognises(source: Source) -> bool:
     if not any(map(OPENS.match, source.head[:2])):
         return False
     head = "".join(source.head)
-    named = [bool(re.search(rf'"({field})"\s*:', head)) for field in FIELDS]
-    return all(named) or (named[0] and "NumberInt(" in head)
+    is_dump = '"_id"' in head and '"year" : NumberInt(' in head  # whose first lines may show little else
+    return is_dump or ('"year"' in head and all(re.search(rf'"({field})"\s*:', head) for field in FIELDS))
 
 
 def read(source: Source, parsed: Parsed) -> None:

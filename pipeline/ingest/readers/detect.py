@@ -14,7 +14,7 @@ from cassim.pipeline.ingest.readers.collectors import COLLECTORS
 from cassim.pipeline.ingest.readers.columns import EVENTS, OF_A_USER, explain_mismatch, known_names, simplified
 from cassim.pipeline.ingest.readers.json_records import is_json, json_records
 from cassim.pipeline.ingest.readers.json_table import cells_of
-from cassim.pipeline.ingest.readers.layouts import JSON_LAYOUTS, LAYOUTS, PLAIN, TELEGRAM, Layout, Records
+from cassim.pipeline.ingest.readers.layouts import AMINER_JSON, JSON_LAYOUTS, LAYOUTS, PLAIN, TELEGRAM, Layout, Records
 from cassim.pipeline.ingest.readers.parsed import Parsed
 from cassim.pipeline.ingest.readers.plain import PARQUET, is_table, table_header
 from cassim.pipeline.ingest.readers.reposts_by_text import link_reposts
@@ -92,8 +92,9 @@ def _choose(source: Source, format: str, parsed: Parsed, *, insist: bool) -> Lay
     _refuse_unreadable(source)
     if format == "plain" or format in COLLECTED:
         return PLAIN
-    if format in ("auto", TELEGRAM.format) and TELEGRAM.recognises(source, []):  # one document, and it can be large
-        return TELEGRAM
+    for document in (TELEGRAM, AMINER_JSON):  # known by their beginnings, since they can be very large
+        if format in ("auto", document.format) and document.recognises(source, []):
+            return document
     records = _first_records(source, parsed)
     forced = [layout for layout in LAYOUTS if layout.format == format]
     candidates = JSON_LAYOUTS if records else (*forced, *LAYOUTS)

@@ -52,8 +52,8 @@ def _named(stem: str, first_line: str) -> Test:
 
 
 TELEGRAM = Layout("telegram", lambda source, _: telegram.recognises(source), telegram.read)
+AMINER_JSON = Layout("aminer", lambda source, _: aminer_json.recognises(source), aminer_json.read)
 JSON_LAYOUTS = (
-    Layout("aminer", lambda source, _: aminer_json.recognises(source), aminer_json.read),
     Layout("twitter-v1", _objects(twitter_v1.matches), twitter_v1.read),
     Layout("twitter-v2", _objects(twitter_v2.matches), twitter_v2.read),
     Layout("bluesky", _objects(bluesky.matches), bluesky.read),

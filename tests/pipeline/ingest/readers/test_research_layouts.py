@@ -8,6 +8,7 @@ import pytest
 from operating import QUICK, flags, simulation
 
 import cassim
+from cassim.pipeline.ingest.readers import source
 from cassim.pipeline.ingest.reading import ingest
 
 HOURS = "1,475094.000000 2,475094.500000 3,475120.000000\n4,475142.000000 2,475145.000000\n"
@@ -137,6 +138,12 @@ def test_aminer_json(folder, release):
     ]
     assert found.shares.select("user_id", pl.col("shared_at").dt.year()).rows() == [("8", 2001), ("9", 2003)]
     assert found.collection.formats == ["aminer"] and found.rejected.is_empty()
+
+
+@pytest.mark.parametrize("release", ["12", "13", "14"])
+def test_aminer_arrays_are_not_held_to_the_limit_of_a_document(folder, release, monkeypatch):
+    monkeypatch.setattr(source, "MAX_LINE", 200)
+    assert len(ingest(folder({"dblp.json": RELEASES[release]})).shares) == 2
 
 
 def test_a_pheme_thread(folder):
