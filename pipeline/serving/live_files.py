@@ -15,7 +15,7 @@ LOOSE_TABLES = "tables"
 
 
 def list_batches(live: Path, out: Path) -> dict[str, list[Path]]:
-    """Each file or subfolder is one drop, except that loose plain tables, such as posts and shares, make one together."""
+    """Each file or subfolder is one drop, except that loose posts, shares, follows and users make one together."""
     if not live.is_dir() or live.resolve() in (out.resolve(), out.resolve() / "forecasts"):
         raise CassimError(f"The live setting, {live}, must be an existing folder of its own.")
     batches: dict[str, list[Path]] = {}

@@ -52,7 +52,7 @@ class Removal:
         pairs = zip(owners(tables), (self.users, self.messages), strict=True)
         aliases = (known.filter(pl.col("id").is_in(ids.implode()))["alias"] for known, ids in pairs)
         names = names_in(tables).filter(pl.col("user_id").is_in(self.users.implode())).collect()["name"]
-        return replace(self, aliases=distinct(*aliases), names=distinct(names))
+        return replace(self, aliases=distinct(self.aliases, *aliases), names=distinct(self.names, names))
 
     def unmentioned(self, table: pl.LazyFrame) -> pl.LazyFrame:
         """Without the cells of other people's rows that name them."""

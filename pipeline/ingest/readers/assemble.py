@@ -104,7 +104,9 @@ def _without(raw: Raw, withdrawn: dict[str, Removal], parsed: Parsed) -> Raw:
     # Somebody who undid a retweet and made another is still an adopter.
     undone = raw.shares.filter(pl.col("share_id").is_in(messages.implode()))
     undone = conform(undone.join(shares, on=["message_id", "user_id"], how="anti"), SINGLE_SHARES)
-    details, gone = raw.user_details.remove(pl.col("user_id").is_in(users.implode())), Removal(users, messages, undone)
+    is_gone = pl.col("user_id").is_in(users.implode())
+    details, names = raw.user_details.remove(is_gone), distinct(raw.user_details.filter(is_gone)["name"])
+    gone = Removal(users, messages, undone, names=names)
     return replace(raw, posts=posts, shares=shares, follows=follows, user_details=details, withdrawn=gone)
 
 

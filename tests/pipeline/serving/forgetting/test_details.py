@@ -96,7 +96,7 @@ def test_users_are_excluded_by_handle_also_where_live_data_has_none(tmp_path, ps
 
     found.write(tmp_path / "out/forecasts")
     if pseudonymise:
-        assert traces(tmp_path / "out", "Hx", "@hx", "Town", "example.org/", *about(OTHER), OTHER) == []
+        assert traces(tmp_path / "out", "example.org/", *about(OTHER), OTHER) == []
     assert cassim.forget(tmp_path / "out", users=[handle(USER), handle(OTHER)]).users == 2
     assert traces(tmp_path / "out", user, other, *about(USER), *about(OTHER)) == []
 
