@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import polars as pl
@@ -52,16 +53,17 @@ def read_columns(source: Source, parsed: Parsed, header: Header, wanted: list[st
     """The wanted columns as strings, and `line`, which holds the rows' line numbers."""
     names, frames = {str(header.names.index(name)): name for name in wanted}, []
     every = dict.fromkeys(map(str, range(len(header.names))), pl.String)
+    read = partial(pl.scan_csv, has_header=False, separator=header.separator, schema=every, null_values="")
     for rows in _rows(source, header):
         regular, others = rows.filter("regular"), rows.remove("regular").select("line", "text")
         text = regular["text"].str.join("").cast(pl.Binary).item()
-        cells = pl.scan_csv(text, has_header=False, separator=header.separator, schema=every, raise_if_empty=False)
-        frames.append(cells.select(*names).collect().insert_column(0, regular["line"]))
+        cells = read(text, raise_if_empty=False).select(*names).collect().insert_column(0, regular["line"])
         mended = ((line, _cells(text, line, header, parsed)) for line, text in others.rows())
-        picked = [(line, *[row[int(place)] for place in names]) for line, row in mended if row]
-        frames.append(pl.DataFrame(picked, frames[0].schema, orient="row"))
-    table = pl.concat(frames).sort("line").with_columns(pl.when(pl.col(pl.String) != "").then(pl.col(pl.String)))
-    table = table.remove(*(pl.col(place) == name for place, name in names.items()))  # the header, repeated
+        if picked := [(line, *[row[int(place)] or None for place in names]) for line, row in mended if row]:
+            cells = pl.concat([cells, pl.DataFrame(picked, cells.schema, orient="row")]).sort("line")
+        frames.append(cells)
+    is_header = pl.all_horizontal(pl.col(place) == name for place, name in names.items())  # repeated
+    table = pl.concat(frames).remove(is_header | pl.all_horizontal(pl.col(*names).is_null()))
     parsed.records += len(table)
     return table.rename(names)
 
@@ -71,7 +73,7 @@ def _rows(source: Source, header: Header) -> Iterator[pl.DataFrame]:
     mark, text, line, rest = f"[{header.separator}]", pl.col("text"), 1, ""
     strict = rf'(?:{OPEN_QUOTE}"|(?:[^" {mark}\r\n][^"{mark}\r\n]*)?)'
     regular = text.str.contains(rf"^(?:{strict}{mark}){{{len(header.names) - 1}}}{strict}\r?\n$")
-    regular &= text.str.contains(rf'[^\s"{mark}]') & ~text.str.contains(BAD_BYTE, literal=True)
+    regular &= ~text.str.contains(BAD_BYTE, literal=True)
     cell = rf' *(?:{OPEN_QUOTE}"|(?:[^" {mark}\r\n][^{mark}\r\n]*)?)'
     outside_quotes = text.str.count_matches('"', literal=True).cum_sum().shift(fill_value=0) % 2 == 0
     for block, more in source.blocks():

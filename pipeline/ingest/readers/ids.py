@@ -21,7 +21,7 @@ def tidy_ids(ids: pl.Expr) -> pl.Expr:
 
 
 def exact_ids(values: pl.Series, where: str) -> pl.Series:
-    if values.dtype == pl.String and not (values.str.contains(DOUBTFUL) | values.is_in(NULL_WORDS)).any():
+    if values.dtype == pl.String and _are_exact(values):
         return values
     ids = values.fill_nan(None) if values.dtype.is_float() else values
     ids = ids.cast(pl.String).to_frame().select(tidy_ids(pl.first())).to_series()
@@ -37,6 +37,15 @@ def exact_ids(values: pl.Series, where: str) -> pl.Series:
             "export the data again with ids as text."
         )
     return ids
+
+
+def _are_exact(ids: pl.Series) -> bool:
+    """A quick look, which most columns pass."""
+    numbers = ids.cast(pl.UInt64, strict=False)
+    if numbers.null_count() == ids.null_count():
+        long = numbers.filter(numbers >= 10**17)
+        return long.is_empty() or bool((long % 1000 != 0).any())
+    return not (ids.str.contains(DOUBTFUL) | ids.is_in(NULL_WORDS)).any()
 
 
 def _varied(ids: pl.Series) -> bool:

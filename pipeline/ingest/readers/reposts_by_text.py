@@ -7,6 +7,10 @@ from cassim.pipeline.ingest.readers.parsed import CAPTURED, Parsed
 COMPARED = 100  # characters: a retweet that was cut to 140 keeps these
 
 
+def retweeted_handle(text: pl.Expr) -> pl.Expr:
+    return text.str.head(32).str.extract(r"^RT @([A-Za-z0-9_]+)[: ]")
+
+
 def text_key(author: pl.Expr, text: pl.Expr) -> pl.Expr:
     """What stands for the original's id until all files are read."""
     author, text = author.fill_null("").str.to_lowercase(), text.fill_null("").str.strip_chars().str.head(COMPARED)

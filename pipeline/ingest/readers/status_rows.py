@@ -6,7 +6,7 @@ from cassim.pipeline.ingest.readers.cells import converted
 from cassim.pipeline.ingest.readers.collectors import EPOCH, Collector
 from cassim.pipeline.ingest.readers.ids import NULL_WORDS
 from cassim.pipeline.ingest.readers.parsed import PROTECTED, STATUS, Parsed
-from cassim.pipeline.ingest.readers.reposts_by_text import note_originals, text_key
+from cassim.pipeline.ingest.readers.reposts_by_text import note_originals, retweeted_handle, text_key
 from cassim.pipeline.ingest.readers.snowflake import add_edits, snowflake_times
 from cassim.pipeline.ingest.readers.status_tables import STATUS_TABLE, add_status_table
 from cassim.pipeline.tables import ATTRIBUTES, TIME, USER_DETAILS, conform
@@ -24,7 +24,6 @@ COLUMNS = pl.Schema(
 )
 PLAIN_NAMES = {"message_id": "id", "author_id": "user_id", "posted_at": "at"}
 PLAIN_NAMES |= {"original_author_id": "original_user_id", "original_posted_at": "original_at"}
-RETWEET_PREFIX = r"^RT @\w+:? "
 
 
 def add_plain_statuses(rows: pl.DataFrame, columns: dict[str, str], extras: pl.DataFrame, parsed: Parsed) -> None:
@@ -69,13 +68,12 @@ def _typed(rows: pl.DataFrame, columns: dict[str, str], parsed: Parsed) -> pl.Da
 
 
 def _with_retweets_by_text(table: pl.DataFrame, parsed: Parsed) -> pl.DataFrame:
-    text = pl.col("text")
-    is_retweet = pl.col("is_repost").fill_null(text.str.contains(RETWEET_PREFIX)).fill_null(False)
+    table = table.with_columns(named=retweeted_handle(pl.col("text")))
+    is_retweet = pl.col("is_repost").fill_null(pl.col("named").is_not_null())
     note_originals(table.remove(is_retweet), pl.col("handle"), parsed)
-    author = pl.coalesce("original_handle", text.str.extract(r"^RT @(\w+)"))
-    return table.with_columns(
-        repost_of=pl.when(is_retweet).then(text_key(author, text.str.replace(RETWEET_PREFIX, "")))
-    )
+    prefix = (pl.col("named").str.len_chars() + len("RT @:")).fill_null(0)
+    original = text_key(pl.coalesce("original_handle", "named"), pl.col("text").str.slice(prefix))
+    return table.with_columns(repost_of=pl.when(is_retweet).then(original))
 
 
 def _as_tweets(table: pl.DataFrame, parsed: Parsed) -> pl.DataFrame:
