@@ -22,7 +22,7 @@ Member = tuple[str, int, IO[bytes]]  # its name, size and content
 
 
 def is_archive(source: Source) -> bool:
-    return source.start.startswith(ZIP) or source.start.startswith(TAR, TAR_AT)
+    return source.magic.startswith(ZIP) or source.start.startswith(TAR, TAR_AT)
 
 
 def unpack(source: Source, folder: Path) -> list[Source]:
@@ -50,7 +50,7 @@ def unpack(source: Source, folder: Path) -> list[Source]:
 
 def _members(source: Source) -> Iterator[Member]:
     """Regular files only: no links or devices."""
-    if source.start.startswith(ZIP):
+    if source.magic.startswith(ZIP):
         with _zip(source) as archive:
             for entry in archive.infolist():
                 if entry.flag_bits & 1:

@@ -11,7 +11,14 @@ from cassim.model.errors import CassimError
 from cassim.model.progress import Progress
 from cassim.pipeline.ingest.readers.archives import is_archive, unpack
 from cassim.pipeline.ingest.readers.collectors import COLLECTORS
-from cassim.pipeline.ingest.readers.columns import EVENTS, OF_A_USER, explain_mismatch, known_names, simplified
+from cassim.pipeline.ingest.readers.columns import (
+    EVENTS,
+    OF_A_USER,
+    explain_mismatch,
+    known_names,
+    simplified,
+    table_named,
+)
 from cassim.pipeline.ingest.readers.json_records import is_json, json_records
 from cassim.pipeline.ingest.readers.json_table import cells_of
 from cassim.pipeline.ingest.readers.layouts import AMINER_JSON, JSON_LAYOUTS, LAYOUTS, PLAIN, TELEGRAM, Layout, Records
@@ -33,7 +40,7 @@ def read_files(files: list[Path], parsed: Parsed) -> None:
         sizes: dict[str, int] = {}
         for source, parts in with_small_ones_joined(_sources(files, unpacked), parsed.options):
             parsed.begin(source.name, parts)
-            sizes[source.name] = len(source.start)
+            sizes[source.name] = source.path.stat().st_size
             if len(files) == 1 and not source.in_archive:
                 _read(source, parsed, alone=True)
             else:
@@ -121,7 +128,9 @@ def _is_json_table(source: Source, records: Records, parsed: Parsed) -> bool:
     """A platform's own list of users is not, whatever its name: it holds private accounts, and much else."""
     columns = parsed.options.columns
     names = list(dict.fromkeys(name for record in records for name in cells_of(record, columns)))
-    is_no_data = not columns and isinstance(_json_refusal(source, records), NoDataError)
+    is_no_data = (
+        table_named(source.stem) == "users" and not columns and isinstance(_json_refusal(source, records), NoDataError)
+    )
     return not is_no_data and is_table(names, source.stem, parsed.options)
 
 

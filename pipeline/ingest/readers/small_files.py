@@ -10,7 +10,7 @@ from cassim.pipeline.ingest.readers.columns import table_named
 from cassim.pipeline.ingest.readers.json_records import is_json
 from cassim.pipeline.ingest.readers.options import ReadOptions
 from cassim.pipeline.ingest.readers.plain import table_header
-from cassim.pipeline.ingest.readers.source import BLOCK, Source
+from cassim.pipeline.ingest.readers.source import BLOCK, Source, is_utf8
 from cassim.pipeline.ingest.readers.unrelated import is_named_as_no_data
 
 MAX_JOINED = 2**26  # bytes
@@ -41,9 +41,8 @@ def _is_small_and_sound(text: bytes) -> bool:
     """An open quotation mark, or another encoding or line end, would reach into the next file."""
     if len(text) >= BLOCK or text.startswith((b"{", b"[")) or b"\n" not in text:
         return False
-    is_utf8 = text.isascii() or text.decode(errors="ignore").encode() == text
     is_closed = b'"' not in text or text.count(b'"') % 2 == 0
-    return is_utf8 and is_closed and (b"\r" not in text or text.count(b"\r") == text.count(b"\r\n"))
+    return is_utf8(text) and is_closed and (b"\r" not in text or text.count(b"\r") == text.count(b"\r\n"))
 
 
 def _joined(sources: list[Source], options: ReadOptions) -> Iterator[Part]:

@@ -12,7 +12,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, AnyStr
 
-import chardet
 import polars as pl
 from xopen import xopen
 
@@ -40,6 +39,10 @@ class NoDataError(UnrecognisedError):
     """A file that is known to hold no cascades: fatal on its own, but only listed among other files."""
 
 
+def is_utf8(text: bytes) -> bool:
+    return text.isascii() or text.decode(errors="ignore").encode() == text
+
+
 @dataclass
 class Source:
     path: Path
@@ -65,7 +68,10 @@ class Source:
     def start(self) -> bytes:
         """The first block, decompressed."""
         with self.explained(), self._open() as file:
-            return file.read(BLOCK)
+            start = file.read(BLOCK)
+        if len(start) < BLOCK:  # all of it, so it need not be opened again
+            self.content = start
+        return start
 
     @cached_property
     def encoding(self) -> str:
@@ -74,6 +80,10 @@ class Source:
             return UTF8
         telling = BEYOND_ASCII.search(start)
         line = start[start.rfind(b"\n", 0, telling.start()) + 1 : telling.end()]  # type: ignore[union-attr]
+        if is_utf8(line):
+            return UTF8
+        import chardet  # slow to load, and seldom needed
+
         found = chardet.detect(line, max_bytes=BLOCK, include_encodings=ENCODINGS, compat_names=False)["encoding"]
         return found if found in (UTF16, WINDOWS) else UTF8
 
