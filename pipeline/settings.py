@@ -17,6 +17,7 @@ Model = TypeVar("Model", bound=BaseModel)
 DEFAULTS = CasSimOptions()  # for the options whose default is the same in every model that has them
 FORMATS = (
     *("plain", "twitter-v1", "twitter-v2", "twarc-csv", "bluesky", "mastodon"),
+    *("snscrape", "twitter-graphql"),
     *("sina", "aminer", "twitter2012", "rumour-trees", "deephawkes", "mshgat", "forest", "aan"),
     "ctcp",
     *("twitwi", "twitwi-bluesky", "rtweet", "x-information-operations", "tcat", "4cat", "4cat-telegram"),

@@ -8,10 +8,17 @@ from cassim.model.errors import CassimError
 from cassim.pipeline.ingest.privacy.aliases import ALIASES, HANDLE, OTHER_ID
 from cassim.pipeline.ingest.privacy.forgotten import SINGLE_SHARES, Removal
 from cassim.pipeline.ingest.privacy.ids import distinct
-from cassim.pipeline.ingest.readers.notices import REASONS, withdrawn_by_reason
+from cassim.pipeline.ingest.readers.notices import REASONS, with_remade, withdrawn_by_reason
 from cassim.pipeline.ingest.readers.papers import resolve_papers
 from cassim.pipeline.ingest.readers.parsed import ACCOUNT, Parsed
-from cassim.pipeline.ingest.readers.statuses import canonical, described, merge_statuses, resolve_statuses
+from cassim.pipeline.ingest.readers.statuses import (
+    canonical,
+    described,
+    in_use,
+    merge_statuses,
+    resolve_statuses,
+    take_statuses,
+)
 from cassim.pipeline.tables import FOLLOWS, POSTS, SHARES, USER_DETAILS, conform, stack
 
 # `counted` marks the shares that the platform's own count covers: retweets, not quotes.
@@ -37,14 +44,15 @@ def assemble(parsed: Parsed) -> Raw:
     """Kinds of record that were not found are passed over: for one live message they would be most of the work."""
     aliases, withdrawn = parsed.aliases.take(), {}
     parts = [(parsed.posts.take(), parsed.shares.take() if parsed.shares else RAW_SHARES.to_frame())]
-    if parsed.statuses or parsed.notices:
-        statuses = merge_statuses(parsed, aliases)
-        posts, shares = resolve_statuses(statuses)
-        posts, extras = described(posts, "message_id", parsed.attributes.take(), aliases), parsed.status_extras.take()
-        parts.append((described(posts, "message_id", extras, aliases), described(shares, "share_id", extras, aliases)))
-    if parsed.notices:
-        named = pl.when(subject=ACCOUNT).then("id").otherwise(canonical("id", aliases))
-        withdrawn = withdrawn_by_reason(parsed.notices.take().with_columns(id=named), statuses)
+    user_details, follows = USER_DETAILS.to_frame(), list(parsed.follows)
+    if parsed.user_details:
+        user_details = _distinct_sightings(_as_one_user(parsed.user_details.take(), "user_id", parsed))
+    if parsed.edges:
+        follows.append(conform(parsed.edges.take(), FOLLOWS).unique(maintain_order=True).lazy())
+    if parsed.statuses or parsed.timed_statuses or parsed.by_handle or parsed.notices or parsed.follow_records:
+        posts, shares, followed, withdrawn = _from_statuses(parsed, aliases, user_details)
+        parts.append((posts, shares))
+        follows.append(followed.lazy())
     if parsed.papers or parsed.citations:
         parts.append(resolve_papers(parsed))
     if parsed.adoptions:
@@ -55,21 +63,42 @@ def assemble(parsed: Parsed) -> Raw:
 
     posts = stack((posts.drop("file", "line", strict=False) for posts, _ in parts), POSTS)
     shares = stack((shares for _, shares in parts), RAW_SHARES)
-    user_details = _distinct_sightings(parsed.user_details.take())
-    edges = FOLLOWS.to_frame()
-    if parsed.edges:
-        deleted = distinct(*(each.messages for each in withdrawn.values()))
-        edges = parsed.edges.take().remove(pl.col("id").is_in(deleted.implode()))
-        edges = conform(edges, FOLLOWS).unique(maintain_order=True)
     raw = Raw(
         posts.with_columns(pl.col("captured").fill_null(True)),
         shares.with_columns(pl.col("captured", "counted").fill_null(True)),
-        pl.concat([*parsed.follows, edges.lazy()]),
+        pl.concat([*follows, FOLLOWS.to_frame().lazy()]),
         only_shares=not has_posts and len(table_shares) > 0,
-        aliases=_all_aliases(aliases, parsed.user_aliases.take(), user_details),
+        aliases=_all_aliases(aliases, _as_one_user(parsed.user_aliases.take(), "user_id", parsed), user_details),
         user_details=user_details,
     )
     return _without(raw, withdrawn, parsed) if withdrawn else raw
+
+
+def _from_statuses(
+    parsed: Parsed, aliases: pl.DataFrame, user_details: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, dict[str, Removal]]:
+    """The posts, shares and follows of the social networks, and what their notices withdraw."""
+    statuses = _as_one_user(take_statuses(parsed, user_details), "user_id", parsed)
+    notices, follows = _as_one_user(parsed.notices.take(), "id", parsed), parsed.follow_records.take()
+    aliases, withdrawn = in_use(aliases, statuses["id"], statuses["target"], notices["id"]), {}
+    if len(notices):
+        notices, statuses = with_remade(notices, statuses)
+        notices, follows = with_remade(notices, follows)
+    statuses = merge_statuses(statuses, aliases, parsed)
+    if len(notices):
+        named = pl.when(subject=ACCOUNT).then("id").otherwise(canonical("id", aliases))
+        withdrawn = withdrawn_by_reason(notices.with_columns(id=named), statuses)
+    if len(follows):
+        deleted = distinct(*(each.messages for each in withdrawn.values()))
+        follows = conform(follows.remove(pl.col("id").is_in(deleted.implode())), FOLLOWS).unique(maintain_order=True)
+    posts, shares = resolve_statuses(statuses)
+    extras = parsed.status_extras.take()
+    posts, shares = described(posts, "message_id", extras, aliases), described(shares, "share_id", extras, aliases)
+    return posts, shares, conform(follows, FOLLOWS), withdrawn
+
+
+def _as_one_user(rows: pl.DataFrame, column: str, parsed: Parsed) -> pl.DataFrame:
+    return rows.with_columns(pl.col(column).replace(parsed.same_users)) if parsed.same_users else rows
 
 
 def _distinct_sightings(details: pl.DataFrame) -> pl.DataFrame:

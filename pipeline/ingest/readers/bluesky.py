@@ -1,116 +1,148 @@
-"""Bluesky's Jetstream. Times are the server's, because clients write dates that are years off."""
+"""Bluesky's streams of events: Jetstream in both its versions, and Tap."""
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
-from cassim.pipeline.ingest.privacy.aliases import HANDLE
+from cassim.pipeline.ingest.readers.bluesky_records import (
+    FOLLOW,
+    LIVE_WITHIN,
+    POST,
+    REPOST,
+    Content,
+    add_follow,
+    add_status,
+    handle_of,
+    made_at,
+    tid_time,
+)
 from cassim.pipeline.ingest.readers.json_records import json_records
-from cassim.pipeline.ingest.readers.parsed import ACCOUNT, CAPTURED, DELETED, DERIVED, STATUS, Parsed
+from cassim.pipeline.ingest.readers.json_shapes import LATEST, from_iso
+from cassim.pipeline.ingest.readers.parsed import ACCOUNT, DELETED, STATUS, Parsed
 from cassim.pipeline.ingest.readers.source import Source
-from cassim.pipeline.ingest.readers.times import microseconds
 
-POST, REPOST, FOLLOW = "app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.graph.follow"
+PROFILE = "app.bsky.actor.profile"
+WANTED = frozenset((POST, REPOST, FOLLOW, PROFILE))
 HOST_TROUBLE = ("desynchronized", "throttled")  # why an account may be inactive without having gone
-URI = re.compile(r"at://([^/]+)/([^/]+)/([^/]+)$")
-TID = re.compile("[2-7a-b][2-7a-z]{12}")
-TID_DIGITS = str.maketrans("234567abcdefghijklmnopqrstuvwxyz", "0123456789abcdefghijklmnopqrstuv")
+OTHER = "like or other event"
 
 
-class Link(Struct, gc=False):
-    uri: str | None = None
-    record: Link | None = None  # a quote with pictures nests its link once more
-
-
-class Content(Struct, gc=False):
-    text: str | None = None
-    subject: Link | str | None = None
-    via: Link | None = None
-    embed: Link | None = None
-
-
-class Commit(Struct, gc=False):
-    operation: str
-    collection: str
-    rkey: str
-    record: Raw = Raw(b"{}")  # other applications give their records any shape
+class Profile(Struct, gc=False, rename="camel"):
+    display_name: str | None = None
 
 
 class Account(Struct, gc=False):
-    active: bool
+    """Also an identity, which Tap puts in one object with it."""
+
+    did: str | None = None
+    handle: str | None = None
+    active: bool | None = None
+    is_active: bool | None = None
+    is_active_in_camel: bool | None = field(default=None, name="isActive")
     status: str | None = None
 
 
-class Identity(Struct, gc=False):
-    handle: str | None = None
+class Commit(Struct, gc=False):
+    """Jetstream v2 and Tap have here what the first Jetstream has beside it."""
+
+    rev: str | None = None
+    operation: str | None = None
+    collection: str | None = None
+    rkey: str | None = None
+    record: Raw = Raw(b"{}")  # other applications give their records any shape
+    did: str | None = None
+    time: str | None = None
+    account: Account | None = None
+    identity: Account | None = None
+    action: str | None = None
+    live: bool = True
 
 
 class Event(Struct, gc=False):
-    did: str
-    time_us: int
+    did: str | None = None
+    time_us: int | None = None
     commit: Commit | None = None
     account: Account | None = None
-    identity: Identity | None = None
+    identity: Account | None = None
+    payload: Commit | None = None  # Jetstream v2's
+    record: Commit | None = None  # Tap's
+    user: Account | None = None  # early Tap's name for an identity
+
+
+decode_content, decode_profile = msgspec.json.Decoder(Content).decode, msgspec.json.Decoder(Profile).decode
 
 
 def matches(record: dict[str, Any]) -> bool:
-    return "did" in record and "time_us" in record
+    inner = record.get(record["type"]) if record.get("type") in ("record", "identity", "user") else None
+    return (
+        {"did", "time_us"} <= record.keys()
+        or _is_v2(record.get("payload"))
+        or (isinstance(inner, dict) and "did" in inner)
+    )
 
 
 def read(source: Source, parsed: Parsed) -> None:
-    decode = msgspec.json.Decoder(Content).decode
+    others = 0
+    deleted: dict[str, int] = {}
     for line, event in json_records(source, parsed, Event):
-        commit, account = event.commit, event.account
-        if account and account.status not in HOST_TROUBLE:
-            parsed.notices.append(ACCOUNT, event.did, DELETED, not account.active, microseconds(event.time_us / 1e6))
+        commit = event.commit or event.payload or event.record
+        if commit and commit.collection and commit.collection not in WANTED:
+            others += 1
             continue
-        if event.identity and event.identity.handle not in (None, "handle.invalid"):
-            parsed.user_aliases.append(event.did, HANDLE, event.identity.handle)
-        if not commit or commit.collection not in (POST, REPOST, FOLLOW) or commit.operation == "update":
-            parsed.skipped["like or other event"] += 1
-            continue
-        uri = f"at://{event.did}/{commit.collection}/{commit.rkey}"
-        if commit.operation == "delete":
-            parsed.notices.append(STATUS, uri, DELETED, True, None)
-            continue
+        did, received = event.did, event.time_us
+        if commit and not did:
+            did, received = commit.did, from_iso(commit.time) or tid_time(commit.rev)
         try:
-            _add(parsed, line, event, uri, commit.collection, decode(commit.record))
+            if received and not 0 < received < LATEST:
+                raise ValueError("not a time")
+            if commit and commit.collection:
+                _add_commit(parsed, line, did, received, commit, deleted)
+            else:
+                about = commit or event
+                _add_account(parsed, did, received, about.account or about.identity or event.user)
         except ValueError:
             parsed.reject(line, "malformed post, repost or follow")
+    parsed.skipped[OTHER] += others
 
 
-def _add(parsed: Parsed, line: int, event: Event, uri: str, collection: str, content: Content) -> None:
-    at = microseconds(event.time_us / 1e6)
-    if collection == FOLLOW:
-        if not isinstance(content.subject, str):
-            raise ValueError("no followee")
-        parsed.edges.append(event.did, content.subject, at, uri)
-        return
-    link = content.subject if collection == REPOST else content.embed
-    while isinstance(link, Link) and link.record:
-        link = link.record
-    shared = _parts(link)
-    if shared and shared[2] == POST:
-        via = _parts(content.via)
-        parsed.statuses.append(
-            line, CAPTURED, uri, event.did, str(at), None, shared[0], collection == POST, via and via[1], None
-        )
-        parsed.statuses.append(line, DERIVED, shared[0], shared[1], _tid_time(shared[3]), None, None, False, None, None)
-    elif collection == POST:
-        parsed.statuses.append(line, CAPTURED, uri, event.did, str(at), content.text, None, False, None, None)
+def _is_v2(payload: Any) -> bool:
+    return isinstance(payload, dict) and str(payload.get("$type")).startswith("network.bsky.jetstream.")
+
+
+def _add_commit(
+    parsed: Parsed, line: int, did: str | None, received: int | None, commit: Commit, deleted: dict[str, int]
+) -> None:
+    operation, collection, key = commit.operation or commit.action, commit.collection, commit.rkey
+    if not (did and received and operation and collection and key):
+        raise ValueError("not a commit")
+    uri = f"at://{did}/{collection}/{key}"
+    if collection == PROFILE:
+        parsed.user_details.append(did, None, decode_profile(commit.record).display_name, None, received)
+    elif operation == "update":
+        parsed.skipped[OTHER] += 1
+    elif operation == "delete":
+        deleted[uri] = received
+        parsed.notices.append(STATUS, uri, DELETED, True, received)
     else:
-        raise ValueError("no post to repost")
+        content = decode_content(commit.record)
+        at = made_at(received, key, content, commit.rev, LIVE_WITHIN if commit.live else 0)
+        if deleted.get(uri) == received:  # made again in the same commit
+            received += 1
+        if collection == FOLLOW:
+            add_follow(parsed, uri, did, content, at, received)
+        else:
+            add_status(parsed, line, (uri, did, collection, key), content, at, received)
 
 
-def _parts(link: Link | str | None) -> re.Match[str] | None:
-    """A link's author, collection and record key."""
-    return URI.match(link.uri or "") if isinstance(link, Link) else None
-
-
-def _tid_time(key: str) -> str | None:
-    """A record key is usually a TID: microseconds and ten bits of clock id, in base 32."""
-    return str(int(key.translate(TID_DIGITS), 32) >> 10) if TID.fullmatch(key) else None
+def _add_account(parsed: Parsed, did: str | None, received: int | None, account: Account | None) -> None:
+    if account is None:
+        parsed.skipped[OTHER] += 1
+        return
+    did = did or account.did
+    parsed.user_details.append(did, handle_of(account.handle), None, None, received)
+    said = {account.active, account.is_active, account.is_active_in_camel} - {None}
+    if said and account.status not in HOST_TROUBLE:
+        parsed.notices.append(ACCOUNT, did, DELETED, False in said, received)

@@ -2,8 +2,9 @@
 
 from datetime import datetime
 
-from msgspec import Raw, Struct
+from msgspec import Raw
 
+from cassim.pipeline.ingest.readers.json_shapes import Identified, from_milliseconds
 from cassim.pipeline.ingest.readers.parsed import (
     ACCOUNT,
     DELETED,
@@ -33,14 +34,6 @@ WITHOUT_EFFECT = ("scrub_geo", "withheld", "status_withheld", "user_withheld", "
 NAMES = (*EVENTS, "tweet_edit", *WITHOUT_EFFECT)
 
 
-class Identified(Struct, gc=False):
-    id_str: str | None = None
-    id: int | float | str | None = None  # often rounded, so only for files without id_str
-
-    def exact_id(self) -> str | None:
-        return self.id_str or (None if self.id is None or isinstance(self.id, float) else str(self.id))
-
-
 class Event(Identified, gc=False):
     status: Identified | None = None
     tweet: Identified | None = None
@@ -52,7 +45,7 @@ class Event(Identified, gc=False):
     def time(self) -> int | None:
         if self.event_at:
             return microseconds(self.event_at.timestamp())
-        return int(self.timestamp_ms or 0) * 1000 if str(self.timestamp_ms).isdecimal() else None
+        return from_milliseconds(self.timestamp_ms)
 
 
 class Events(Identified, gc=False):

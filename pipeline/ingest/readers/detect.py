@@ -19,7 +19,7 @@ from cassim.pipeline.ingest.readers.columns import (
     simplified,
     table_named,
 )
-from cassim.pipeline.ingest.readers.json_records import is_json, json_records
+from cassim.pipeline.ingest.readers.json_records import is_json, records_with_json
 from cassim.pipeline.ingest.readers.json_table import cells_of
 from cassim.pipeline.ingest.readers.layouts import AMINER_JSON, JSON_LAYOUTS, LAYOUTS, PLAIN, TELEGRAM, Layout, Records
 from cassim.pipeline.ingest.readers.parsed import Parsed
@@ -31,6 +31,7 @@ from cassim.pipeline.ingest.readers.unrelated import is_about_the_data, is_named
 from cassim.pipeline.storage.remote import fetched
 
 RECORDS_TO_RECOGNISE = 200
+BYTES_TO_CLAIM = 2**15  # more than one record, since a look-alike may show only in a repost
 OF_A_MESSAGE = known_names({}) - set(map(simplified, ("id", "created_at", "user_id", "lang", *OF_A_USER)))
 COLLECTED = {collector.format for collector in COLLECTORS}
 
@@ -137,11 +138,15 @@ def _is_json_table(source: Source, records: Records, parsed: Parsed) -> bool:
 def _first_records(source: Source, parsed: Parsed) -> Records:
     if not is_json(source):
         return []
-    records = json_records(source, Parsed(parsed.options), dict)
-    first = [record for _, record in islice(records, 1)]
+    records = records_with_json(source, Parsed(parsed.options), dict)
+    first, size = [], 0
+    for _, record, written in records:
+        first.append(record)
+        if (size := size + len(written)) > BYTES_TO_CLAIM:
+            break
     if first and any(layout.recognises(source, first) for layout in JSON_LAYOUTS):
         return first
-    return first + [record for _, record in islice(records, RECORDS_TO_RECOGNISE)]
+    return first + [record for _, record, _ in islice(records, RECORDS_TO_RECOGNISE)]
 
 
 def _refuse_unreadable(source: Source) -> None:

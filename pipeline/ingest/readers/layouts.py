@@ -8,6 +8,7 @@ from typing import Any
 from cassim.pipeline.ingest.readers import (
     aminer_json,
     bluesky,
+    bluesky_views,
     ctcp,
     deephawkes,
     mastodon,
@@ -16,8 +17,10 @@ from cassim.pipeline.ingest.readers import (
     rumour_trees,
     sequences,
     sina,
+    snscrape,
     telegram,
     twitter2012,
+    twitter_graphql,
     twitter_v1,
     twitter_v2,
 )
@@ -26,6 +29,7 @@ from cassim.pipeline.ingest.readers.parsed import Parsed
 from cassim.pipeline.ingest.readers.source import Source
 
 Records = list[dict[str, Any]]  # a JSON file's first objects
+RecordTest = Callable[[dict[str, Any]], bool]
 Test = Callable[[Source, Records], bool]
 
 
@@ -37,8 +41,9 @@ class Layout:
     companion: bool = False  # edges or texts, read beside cascades of any format
 
 
-def _objects(matches: Callable[[dict[str, Any]], bool]) -> Test:
-    return lambda _, records: any(map(matches, records))
+def _objects(matches: RecordTest, misreads: RecordTest = lambda _: False) -> Test:
+    """A reader claims a file only if it knows some record, and would get none of them wrong."""
+    return lambda _, records: any(map(matches, records)) and not any(map(misreads, records))
 
 
 def _lines(pattern: re.Pattern[str], share: float = 0.5) -> Test:
@@ -54,13 +59,19 @@ def _named(stem: str, first_line: str) -> Test:
 TELEGRAM = Layout("telegram", lambda source, _: telegram.recognises(source), telegram.read)
 AMINER_JSON = Layout("aminer", lambda source, _: aminer_json.recognises(source), aminer_json.read)
 JSON_LAYOUTS = (
-    Layout("twitter-v1", _objects(twitter_v1.matches), twitter_v1.read),
-    Layout("twitter-v2", _objects(twitter_v2.matches), twitter_v2.read),
+    Layout("twitter-v1", _objects(twitter_v1.matches, twitter_v1.misreads), twitter_v1.read),
+    Layout("twitter-v2", _objects(twitter_v2.matches, twitter_v2.misreads), twitter_v2.read),
+    Layout("twitter-v2", _objects(twitter_v2.matches_includes), twitter_v2.read_includes),
+    Layout("twitter-v2", _objects(twitter_v2.matches_errors), twitter_v2.read_errors),
+    Layout("snscrape", _objects(snscrape.matches), snscrape.read),
     Layout("bluesky", _objects(bluesky.matches), bluesky.read),
-    Layout("mastodon", _objects(mastodon.matches), mastodon.read),
+    Layout("bluesky", _objects(bluesky_views.matches), bluesky_views.read),
+    Layout("mastodon", _objects(mastodon.matches, mastodon.misreads), mastodon.read),
+    Layout("twitter-graphql", _objects(twitter_graphql.matches), twitter_graphql.read),
 )
 LAYOUTS = (
     *JSON_LAYOUTS,
+    Layout("mastodon", lambda source, _: mastodon.is_event_stream(source), mastodon.read_event_stream),
     Layout("rumour-trees", _lines(rumour_trees.EDGE), rumour_trees.read_tree),
     Layout("rumour-trees", _named("source_tweets", r"\d+\t"), rumour_trees.read_texts, companion=True),
     Layout("deephawkes", _lines(deephawkes.LINE), deephawkes.read),

@@ -4,7 +4,7 @@ import polars as pl
 
 from cassim.pipeline.ingest.privacy.forgotten import Removal
 from cassim.pipeline.ingest.privacy.ids import distinct
-from cassim.pipeline.ingest.readers.parsed import ACCOUNT, EITHER, PRIVATE, PROTECTED, STATUS
+from cassim.pipeline.ingest.readers.parsed import ACCOUNT, DELETED, EITHER, PRIVATE, PROTECTED, STATUS
 
 REASONS = WHY_DELETED, WHY_PRIVATE, WHY_CLOSED = "deleted", "private", "deleted or suspended account"
 
@@ -28,6 +28,19 @@ def withdrawn_by_reason(notices: pl.DataFrame, statuses: pl.DataFrame) -> dict[s
         WHY_CLOSED: spread(accounts.remove(is_private)["id"], distinct(), to_quotes=False),
         WHY_DELETED: spread(distinct(), named.remove(is_private)["id"], to_quotes=False),
     }
+
+
+def with_remade(notices: pl.DataFrame, records: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A record received after its deletion is a new one with the same id: the old one goes, and so does the notice."""
+    if "received" not in records.columns:
+        return notices, records
+    is_deletion = (pl.col("subject") == STATUS) & (pl.col("state") == DELETED)
+    dated = pl.when(~pl.col("at").has_nulls()).then(pl.col("at").max())
+    deletions = notices.filter(is_deletion).group_by("id").agg(deleted_at=dated)
+    records = records.join(deletions, on="id", how="left", maintain_order="left")
+    is_new = pl.col("received") > pl.col("deleted_at")
+    remade = pl.col("id").is_in(records.filter(is_new)["id"].implode())
+    return notices.remove(is_deletion & remade), records.remove(remade & ~is_new).drop("deleted_at")
 
 
 def _with_subjects(notices: pl.DataFrame, statuses: pl.DataFrame) -> pl.DataFrame:

@@ -2,24 +2,23 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
-from typing import Annotated, Any
+from typing import Any
 
 import polars as pl
-from msgspec import Meta
 
 from cassim.pipeline.ingest.readers.ids import NULL_WORDS, without_null_words
 from cassim.pipeline.ingest.readers.options import ReadOptions
 from cassim.pipeline.ingest.readers.source import Source
 from cassim.pipeline.ingest.readers.times import latest_possible, parse_times, plausible
-from cassim.pipeline.tables import ATTRIBUTES, TIME, USER_DETAILS
+from cassim.pipeline.tables import ATTRIBUTES, FOLLOWS, TIME, USER_DETAILS
 
 BATCH = 50_000
 CAPTURED, EMBEDDED, DERIVED = 0, 1, 2  # how a status is known, the most reliable first
+LOOSE = 3  # embedded, but saved apart from whatever referred to it
 IN_FUTURE = "dated in the future"
 STATUS, ACCOUNT, EITHER = "status", "account", "either"  # what a notice is about
 DELETED, DROPPED, SUSPENDED, PROTECTED, PRIVATE = "deleted", "dropped", "suspended", "protected", "private"
 
-Count = Annotated[int, Meta(ge=0, lt=2**32)]
 Columns = dict[str, Any]
 STATUSES: Columns = {
     "line": pl.Int64,
@@ -32,6 +31,17 @@ STATUSES: Columns = {
     "quote": pl.Boolean,
     "via": pl.String,  # the user it was shared from, where that is not the target's author
     "reported_shares": pl.Int64,
+    **ATTRIBUTES,
+}
+# `received` orders a record against its deletion, on a network where its id can be used again.
+TIMED_STATUSES: Columns = STATUSES | {"at": TIME, "received": TIME}
+BY_HANDLE: Columns = {
+    "line": pl.Int64,
+    "id": pl.String,
+    "handle": pl.String,
+    "text": pl.String,
+    "reported_shares": pl.Int64,
+    "link": pl.String,
 }
 POSTS: Columns = {
     "line": pl.Int64,
@@ -110,7 +120,13 @@ class Parsed:
         self.table_shares = Rows(SHARES, self.with_file)  # adoptions, unless a posts table comes with them
         self.adoptions = Rows(SHARES, self._sound_events)  # the earliest of a message is its post
         self.statuses = Rows(STATUSES, self._sound_statuses)
-        self.attributes = Rows({"message_id": pl.String, **ATTRIBUTES})  # of the statuses that are posts
+        self.timed_statuses = Rows(TIMED_STATUSES, self._sound_statuses)
+        self.by_handle = Rows(BY_HANDLE)  # tweets of which a retweet gave only the author's handle
+        self.protected: set[str | None] = set()  # the users whom those are not credited to
+        self.copies: dict[int, dict[str | None, int | None]] = {EMBEDDED: {}, DERIVED: {}}  # first counts, by id
+        self.later_counts: dict[str | None, int] = {}
+        self.addresses: dict[Hashable, str | None] = {}  # the user id of each Mastodon account met so far
+        self.same_users: dict[str, str] = {}  # from a user's second id to their first
         self.status_extras = Rows({"message_id": pl.String})  # the user's own columns, by each status's own id
         self.user_details = Rows(USER_DETAILS)  # a handle here needs no row in `user_aliases`
         self.originals = Rows({"id": pl.String, "at": TIME, "target": pl.String})  # for reposts that give no id
@@ -119,6 +135,7 @@ class Parsed:
         self.user_aliases = Rows({"user_id": pl.String, "kind": pl.String, "alias": pl.String}, pl.DataFrame.unique)
         self.notices = Rows(NOTICES, self.with_file)  # that a state began (`holds`) or ended
         self.edges = Rows({"follower_id": pl.String, "followee_id": pl.String, "followed_at": TIME, "id": pl.String})
+        self.follow_records = Rows({**FOLLOWS, "id": pl.String, "received": TIME})  # which a notice can name
         self.forwards: dict[str, pl.DataFrame] = {}  # by file: shares with delays, which wait for their posts' times
         self.cascade_starts: dict[str, pl.DataFrame] = {}  # by file: those times
         self.papers = Rows(PAPERS)
@@ -128,6 +145,7 @@ class Parsed:
         """Label the rows that follow with this file's name, or with those of the `parts` from which it was joined."""
         for rows in (
             self.statuses,
+            self.timed_statuses,
             self.posts,
             self.shares,
             self.adoptions,
@@ -147,6 +165,16 @@ class Parsed:
             if text := line.strip():
                 self.records += 1
                 yield number, text
+
+    def is_repeat(self, known: int, status: str | None, count: int | None) -> bool:
+        """Every retweet repeats its original, of which one copy is enough, with the highest of their counts."""
+        copies = self.copies[known]
+        if status not in copies:
+            copies[status] = count
+            return False
+        if count and count != copies[status] and count > self.later_counts.get(status, 0):
+            self.later_counts[status] = count
+        return True
 
     def reject(self, line: int, reason: str) -> None:
         self.rejected.append(line, reason)
@@ -189,10 +217,6 @@ class Parsed:
 
     def _sound_statuses(self, frame: pl.DataFrame) -> pl.DataFrame:
         captured = pl.col("known") == CAPTURED
-        # Every retweet repeats its original, of which one copy is enough.
-        frame = frame.with_columns(pl.col("reported_shares").max().over("id")).filter(
-            captured | (pl.col("id").is_first_distinct().over("known"))
-        )
         ids = (without_null_words(pl.col(name)) for name in ("id", "user_id", "target", "via"))
         frame = frame.with_columns(self.times(frame, "at", self.file), *ids)
         needs = {"no id": "id", "no author id": "user_id", "no readable time": "at"}

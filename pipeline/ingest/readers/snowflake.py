@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from cassim.pipeline.ingest.readers.parsed import DERIVED, Parsed
+from cassim.pipeline.ingest.readers.parsed import DERIVED, LOOSE, Parsed
 from cassim.pipeline.tables import TIME
 
 EPOCH_MS = 1288834974657
@@ -30,6 +30,10 @@ def snowflake_times(tweet_ids: pl.Expr) -> pl.Expr:
     return pl.when(number > FIRST_SNOWFLAKE).then(seconds * 1_000_000).cast(TIME)
 
 
+def tweet_link(tweet_id: str | None, handle: str | None = None) -> str:
+    return f"https://x.com/{handle or 'i'}/status/{tweet_id}"
+
+
 def add_unseen(
     parsed: Parsed,
     line: int,
@@ -38,16 +42,19 @@ def add_unseen(
     text: str | None = None,
     count: int | None = None,
     quoted: str | None = None,
+    known: int = DERIVED,
 ) -> None:
     """Record a tweet that is only referred to."""
-    parsed.statuses.append(
-        line, DERIVED, tweet_id, author, snowflake_time(tweet_id), text, quoted, bool(quoted), None, count
-    )
+    status = line, known, tweet_id, author, snowflake_time(tweet_id), text, quoted, bool(quoted), None, count
+    parsed.statuses.append(*status, tweet_link(tweet_id), None, None, None, None)
 
 
-def add_edits(parsed: Parsed, line: int, versions: Sequence[str], author: str | None) -> None:
+def add_edits(
+    parsed: Parsed, line: int, versions: Sequence[str | int], author: str | None, known: int = DERIVED
+) -> None:
     """Make all versions of a tweet one message, with the id and time of the first."""
     if len(versions) > 1:
-        add_unseen(parsed, line, versions[0], author)
-        for version in versions[1:]:
-            parsed.aliases.append(version, versions[0])
+        first, *later = map(str, versions)
+        add_unseen(parsed, line, first, author, known=LOOSE if known == LOOSE else DERIVED)
+        for version in later:
+            parsed.aliases.append(version, first)

@@ -29,21 +29,23 @@ def add_status_table(parsed: Parsed, table: pl.DataFrame, extras: pl.DataFrame |
     table = conform(table, STATUS_TABLE)
     reposts, quotes = table.drop_nulls("repost_of"), table.drop_nulls("quote_of")
     is_quote, target = pl.col("repost_of").is_null(), pl.coalesce("repost_of", "quote_of")
-    _add(
-        parsed,
-        table.with_columns(target=target, quote=is_quote),
-        pl.when(~pl.col("captured")).then(EMBEDDED).otherwise(CAPTURED),
-    )
-    _add(parsed, reposts.select(*_described("original_"), id="repost_of", target="quote_of", quote=True), DERIVED)
-    _add(parsed, quotes.select(*_described("quoted_"), id="quote_of", target=None, quote=False), DERIVED)
+    known = pl.when(~pl.col("captured")).then(EMBEDDED).otherwise(CAPTURED)
+    _add(parsed, table.with_columns(target=target, quote=is_quote), known)
+    originals = reposts.select(*_described("original_"), id="repost_of", target="quote_of", quote=True)
+    _add(parsed, _once(originals), DERIVED)
+    _add(parsed, _once(quotes.select(*_described("quoted_"), id="quote_of", target=None, quote=False)), DERIVED)
 
 
 def _described(whose: str) -> list[pl.Expr]:
     return [pl.col("line"), *(pl.col(whose + name).alias(name) for name in OF_A_STATUS)]
 
 
+def _once(copies: pl.DataFrame) -> pl.DataFrame:
+    """Every repost describes its original again, and not each as fully."""
+    first = pl.exclude("id", "reported_shares").first(ignore_nulls=True)
+    return copies.group_by("id", maintain_order=True).agg(first, pl.col("reported_shares").max())
+
+
 def _add(parsed: Parsed, statuses: pl.DataFrame, known: int | pl.Expr) -> None:
     if len(statuses):
         parsed.statuses.extend(conform(statuses.with_columns(known=known), pl.Schema(STATUSES | {"at": TIME})))
-        described = statuses.filter(pl.col("target").is_null(), pl.any_horizontal(pl.col(*ATTRIBUTES).is_not_null()))
-        parsed.attributes.extend(described.select(pl.col("id").alias("message_id"), *ATTRIBUTES))

@@ -18,6 +18,7 @@ DESCRIPTIONS = re.compile(
     r"meta(data)?|manifest|datapackage|dataset_info|config|task"
     r"|labels?|idx2u|u2idx|uidlist|retweet_gcc|mention_gcc"  # the benchmarks' labels, indexes and outcome graphs
     r"|annotation|structure|images|urls"  # PHEME's
+    r"|query"  # academictwitteR's
 )
 SENTENCE = re.compile(r"\W*[^\W\d]+(?:[,:.]? [^\W\d]+ |[:.]?$|[:.]? [^\W\d]+\W?$)")
 

@@ -123,9 +123,9 @@ def test_the_shares_of_an_unreadable_post_are_lost_with_it(folder):
 
 def test_training_needs_shares_and_names_a_field_that_may_hold_them(folder):
     tweet = {"id_str": "2", "user": {"id_str": "b"}, "created_at": NOON, "retweet_count": 3, "retweeted": False}
-    path = folder({"tweets.jsonl": json.dumps(tweet | {"retweetedTweet": {"id": 1}})})
+    path = folder({"tweets.jsonl": json.dumps(tweet | {"origin": {"id": 1}})})
     assert len(ingest(path).posts) == 1  # as live data
-    with pytest.raises(CassimError, match=r"has no shares.* not read \('retweetedTweet'\)"):
+    with pytest.raises(CassimError, match=r"has no shares.* not read \('origin'\)"):
         for_training(path)
     path = folder({"a.csv": f"message_id,author_id,posted_at,boost_source\n2,b,{NOON},1\n"})
     with pytest.raises(CassimError, match=r"has no shares.* not read \('boost_source'\)"):

@@ -144,6 +144,92 @@ def mastodon(drawn):
     return {"a.json": json.dumps(boosts)}
 
 
+def academictwitter(drawn):
+    tweets, originals = zip(*v2_pairs(drawn), strict=True)
+    users = [{"id": c.author, "username": f"u{c.author}"} for c in drawn]
+    included = [original | {"referenced_tweets": {}, "entities": {"urls": {}}} for original in originals]
+    return {"data_1.json": json.dumps(tweets), "users_1.json": json.dumps({"users": users, "tweets": included})}
+
+
+def v2_renamed(drawn):
+    return {"a.jsonl": v2_page(drawn)["a.jsonl"].replace('tweets"', 'posts"')}
+
+
+def snscrape(drawn):
+    def tweet(id_, user, at, text, original=None):
+        own = {"id": int(id_), "date": str(datetime.fromtimestamp(at, UTC)), "user": {"id": int(user)}}
+        return own | {"rawContent": text, "retweetedTweet": original}
+
+    rows = (tweet(id_, user, at, "cut", tweet(c.id, c.author, c.at, c.text)) for c, user, at, id_ in retweets(drawn))
+    return {"a.jsonl": lines(rows)}
+
+
+def graphql_tweets(drawn):
+    def tweet(id_, user, at, text, **more):
+        created = f"{datetime.fromtimestamp(at, UTC):%a %b %d %H:%M:%S +0000 %Y}"
+        legacy = {"created_at": created, "full_text": text, **more}
+        return {"rest_id": id_, "core": {"user_results": {"result": {"rest_id": user}}}, "legacy": legacy}
+
+    return [
+        tweet(id_, user, at, "cut", retweeted_status_result={"result": {"tweet": tweet(c.id, c.author, c.at, c.text)}})
+        for c, user, at, id_ in retweets(drawn)
+    ]
+
+
+def graphql_response(drawn):
+    entries = [{"content": {"itemContent": {"tweet_results": {"result": each}}}} for each in graphql_tweets(drawn)]
+    return {"a.json": json.dumps({"data": {"timeline": {"instructions": [{"entries": entries}]}}}, indent=2)}
+
+
+def tid(at, clock=0):
+    number = (at * 10**6 << 10) + clock
+    return "".join("234567abcdefghijklmnopqrstuvwxyz"[number >> shift & 31] for shift in range(60, -1, -5))
+
+
+def bluesky_records(drawn):
+    """Each record with the fields that all streams give it."""
+
+    def record(user, at, kind, clock, **content):
+        place = {"did": user, "collection": f"app.bsky.feed.{kind}", "rkey": tid(at, clock)}
+        return at, place | {"record": content | {"createdAt": iso(at)}}
+
+    for number, c in enumerate(drawn):
+        yield record(c.author, c.at, "post", number, text=c.text)
+        subject = {"uri": f"at://{c.author}/app.bsky.feed.post/{tid(c.at, number)}"}
+        yield from (record(user, at, "repost", number, subject=subject) for user, at in c.shares)
+
+
+def jetstream_v2(drawn):
+    kind = {"$type": "network.bsky.jetstream.subscribeEvents#commit", "operation": "create"}
+    return {"a": lines({"payload": kind | each | {"time": iso(at)}} for at, each in bluesky_records(drawn))}
+
+
+def jetstream_backfill(drawn):
+    crawl, commits = {"time_us": (START + 10**8) * 10**6}, (each for _, each in bluesky_records(drawn))
+    return {"a": lines(crawl | {"did": each.pop("did"), "commit": each | {"operation": "create"}} for each in commits)}
+
+
+def tap(drawn):
+    crawl = {"action": "create", "live": False, "rev": tid(START + 10**8)}
+    return {"a": lines({"id": 1, "type": "record", "record": each | crawl} for _, each in bluesky_records(drawn))}
+
+
+def bluesky_feed(drawn):
+    def post(c):
+        view = {"uri": f"at://{c.author}/app.bsky.feed.post/{c.id}", "author": {"did": c.author}}
+        return view | {"record": {"text": c.text}, "indexedAt": iso(c.at)}
+
+    feed = [
+        {"post": post(c), "reason": {"by": {"did": user}, "indexedAt": iso(at)}} for c, user, at, _ in retweets(drawn)
+    ]
+    return {"a.json": json.dumps({"feed": feed, "cursor": "c"})}
+
+
+def mastodon_events(drawn):
+    statuses = json.loads(mastodon(drawn)["a.json"])
+    return {"a.txt": ":)\n" + "".join(f"event: update\ndata: {json.dumps(each)}\n\n:thump\n" for each in statuses)}
+
+
 def sina(drawn):
     def china(at):
         return f"{datetime.fromtimestamp(at, timezone(timedelta(hours=8))):%Y-%m-%d-%H:%M:%S}"
@@ -268,6 +354,16 @@ CASES = {
     "twarc-csv": ("twarc-csv", twarc_csv),
     "bluesky": ("bluesky", bluesky),
     "mastodon": ("mastodon", mastodon),
+    "academictwitteR": ("twitter-v2", academictwitter),
+    "v2 renamed": ("twitter-v2", v2_renamed),
+    "snscrape": ("snscrape", snscrape),
+    "zeeschuimer": ("twitter-graphql", lambda drawn: {"a": lines({"data": each} for each in graphql_tweets(drawn))}),
+    "graphql response": ("twitter-graphql", graphql_response),
+    "jetstream v2": ("bluesky", jetstream_v2),
+    "jetstream backfill": ("bluesky", jetstream_backfill),
+    "tap": ("bluesky", tap),
+    "bluesky feed": ("bluesky", bluesky_feed),
+    "mastodon events": ("mastodon", mastodon_events),
     "sina": ("sina", sina),
     "twitter2012": ("twitter2012", twitter2012),
     "rumour-trees": ("rumour-trees", rumour_trees),
