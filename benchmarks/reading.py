@@ -1,171 +1,43 @@
-"""Reading raw tweets: `ingest` beside a `json.loads` loop that extracts the same fields.
+"""Reading the networks' JSON: `ingest` beside a `json.loads` loop that extracts the same fields.
 
 `--large` also reads 10 GB of v1.1 tweets, for which the temporary folder needs that much room.
 """
 
 import argparse
 import json
-import random
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from benchmarks.measure import measure, show
+from benchmarks.networks import CASES, Case
 from cassim.pipeline.ingest.readers.detect import read_files
 from cassim.pipeline.ingest.readers.options import ReadOptions
 from cassim.pipeline.ingest.readers.parsed import Parsed
 from cassim.pipeline.ingest.reading import ingest
 
-START = 1_600_000_000
-WORDS = [f"word{number}" for number in range(5000)]
-PAGE = 100
 
-Tweet = tuple[int, int, int, str]  # id, user, time, text
-
-
-def simulate() -> Iterator[tuple[Tweet, Tweet | None]]:
-    """Simulated tweets without end, each with the original that it retweets, as 60% do."""
-    rng = random.Random(0)
-    originals: list[Tweet] = []
-    for number in range(sys.maxsize):
-        text = " ".join(rng.choices(WORDS, k=14)) + f" @user{number} https://t.co/{number:010}"
-        tweet = (1_300_000_000_000_000_000 + number, rng.randrange(10**8, 10**8 + 10**6), START + number // 5, text)
-        if originals and rng.random() < 0.6:
-            yield tweet, originals[-1 - min(int(rng.paretovariate(0.4)), len(originals) - 1)]
-        else:
-            originals.append(tweet)
-            yield tweet, None
-
-
-def v1_user(user: int) -> dict:
-    image = f"pbs.twimg.com/profile_images/{user}0123456789/picture_normal.jpg"
-    return {
-        "id": user,
-        "id_str": str(user),
-        "name": f"User {user}",
-        "screen_name": f"user{user}",
-        "description": " ".join(WORDS[user % 4000 :][:10]),
-        "created_at": "Sun Jul 17 13:48:53 +0000 2011",
-        "translator_type": "none",
-        **dict.fromkeys(("location", "url", "utc_offset", "time_zone", "lang", "following", "notifications")),
-        **dict.fromkeys(("protected", "verified", "geo_enabled", "contributors_enabled", "is_translator"), False),
-        **dict.fromkeys(("default_profile", "default_profile_image", "profile_background_tile"), False),
-        **{f"{name}_count": user % 5000 for name in ("followers", "friends", "listed", "favourites", "statuses")},
-        **{f"profile_{part}_color": "C0DEED" for part in ("background", "link", "sidebar_border", "text")},
-        **{f"profile_{part}_url": f"http://{image}" for part in ("image", "background_image", "banner")},
-        **{f"profile_{part}_url_https": f"https://{image}" for part in ("image", "background_image")},
-    }
-
-
-def v1_tweet(tweet: Tweet, original: Tweet | None = None) -> dict:
-    number, user, time, text = tweet
-    link = {"url": text[-23:], "expanded_url": f"https://example.org/{number}", "indices": [120, 143]}
-    mention = {"screen_name": f"user{user}", "name": f"User {user}", "id": user, "id_str": str(user), "indices": [3, 9]}
-    replies = ("status_id", "status_id_str", "user_id", "user_id_str", "screen_name")
-    return {
-        "created_at": f"{datetime.fromtimestamp(time, UTC):%a %b %d %H:%M:%S +0000 %Y}",
-        "id": number,
-        "id_str": str(number),
-        "text": f"RT @user{original[1]}: {original[3]}"[:140] if original else text,
-        "source": '<a href="https://example.org/download/simulated" rel="nofollow">Simulated client</a>',
-        **{f"in_reply_to_{name}": None for name in replies},
-        "user": v1_user(user),
-        **dict.fromkeys(("geo", "coordinates", "place", "contributors")),
-        **({"retweeted_status": v1_tweet(original)} if original else {}),
-        **{f"{name}_count": number % 50 for name in ("quote", "reply", "retweet", "favorite")},
-        "entities": {"hashtags": [], "urls": [link], "user_mentions": [mention], "symbols": []},
-        **dict.fromkeys(("truncated", "is_quote_status", "favorited", "retweeted", "possibly_sensitive"), False),
-        "filter_level": "low",
-        "lang": "en",
-    }
-
-
-def v2_user(user: int) -> dict:
-    old = v1_user(user)
-    return {
-        "id": str(user),
-        "username": old["screen_name"],
-        **{key: old[key] for key in ("name", "description", "protected", "verified", "profile_image_url", "url")},
-        "created_at": "2011-07-17T13:48:53.000Z",
-        "public_metrics": {f"{name}_count": user % 5000 for name in ("followers", "following", "tweet", "listed")},
-    }
-
-
-def v2_tweet(tweet: Tweet, original: Tweet | None = None) -> dict:
-    number, user, time, text = tweet
-    link = {"start": 120, "end": 143, "url": text[-23:], "expanded_url": f"https://example.org/{number}"}
-    domain = {"id": "65", "name": "Interests and Hobbies Vertical", "description": " ".join(WORDS[:10])}
-    return {
-        "id": str(number),
-        "conversation_id": str(number),
-        "author_id": str(user),
-        "created_at": f"{datetime.fromtimestamp(time, UTC):%Y-%m-%dT%H:%M:%S}.000Z",
-        "text": f"RT @user{original[1]}: {original[3]}"[:140] if original else text,
-        **({"referenced_tweets": [{"type": "retweeted", "id": str(original[0])}]} if original else {}),
-        "edit_history_tweet_ids": [str(number)],
-        "edit_controls": {"edits_remaining": 5, "is_edit_eligible": True, "editable_until": "2020-09-13T13:00:00.000Z"},
-        "public_metrics": {f"{name}_count": number % 50 for name in ("retweet", "reply", "like", "quote")},
-        "entities": {"urls": [link], "mentions": [{"start": 3, "end": 9, "username": f"user{user}", "id": str(user)}]},
-        "context_annotations": [{"domain": domain, "entity": {"id": str(number), "name": word}} for word in WORDS[:3]],
-        "source": "Simulated client",
-        "lang": "en",
-        "possibly_sensitive": False,
-        "reply_settings": "everyone",
-    }
-
-
-def v1_lines() -> Iterator[dict]:
-    return (v1_tweet(*pair) for pair in simulate())
-
-
-def v2_lines() -> Iterator[dict]:
-    tweets = simulate()
-    while page := list(islice(tweets, PAGE)):
-        originals = sorted({original for _, original in page if original})
-        users = sorted({tweet[1] for tweet in (*(tweet for tweet, _ in page), *originals)})
-        includes = {"users": list(map(v2_user, users)), "tweets": list(map(v2_tweet, originals))}
-        yield {"data": [v2_tweet(*pair) for pair in page], "includes": includes}
-
-
-def write(path: Path, lines: Iterator[dict], megabytes: float) -> Path:
+def write(path: Path, case: Case, megabytes: float) -> Path:
     with path.open("w") as file:
-        written = 0
+        written, lines = 0, case.lines()
         while written < megabytes * 1e6:
-            written += file.write(json.dumps(next(lines), separators=(",", ":")) + "\n")
+            written += file.write(next(lines))
     return path
 
 
-def v1_fields(record: dict) -> Iterator[tuple]:
-    original = record.get("retweeted_status") or record.get("quoted_status")
-    text = record.get("extended_tweet", {}).get("full_text") or record.get("full_text") or record["text"]
-    target = original and original["id_str"]
-    yield record["id_str"], record["user"]["id_str"], record["created_at"], text, target, record["retweet_count"]
-    if original:
-        yield from v1_fields(original)
-
-
-def v2_fields(page: dict) -> Iterator[tuple]:
-    for tweet in (*page["data"], *page["includes"]["tweets"]):
-        target = next((other["id"] for other in tweet.get("referenced_tweets", ())), None)
-        count = tweet["public_metrics"]["retweet_count"]
-        yield tweet["id"], tweet["author_id"], tweet["created_at"], tweet["text"], target, count
-
-
-def plain_loop(path: Path, fields: Callable[[dict], Iterator[tuple]]) -> list[tuple]:
+def plain_loop(path: Path, case: Case) -> list[tuple]:
     with path.open(encoding="utf-8") as file:
-        return [row for line in file for row in fields(json.loads(line))]
+        return [row for line in file for row in case.fields(json.loads(line.removeprefix(case.prefix)))]
 
 
 def read_only(path: Path) -> None:
     """What the loop does, and times parsed besides; `ingest` goes on to merge, clean and describe."""
     found = Parsed(ReadOptions())
     read_files([path], found)
-    found.statuses.take()
+    found.begin("")
+    found.user_details.flush()
 
 
 def in_own_process(path: Path) -> None:
@@ -178,19 +50,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--large", action="store_true")
     parser.add_argument("--megabytes", type=float, default=300)
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     arguments = parser.parse_args()
     size = arguments.megabytes
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "tweets.jsonl"
         for megabytes in [size / 10, size, *([10_000] if arguments.large else [])]:
-            write(path, v1_lines(), megabytes)
+            write(path, CASES["v1.1"], megabytes)
             show([measure(f"v1.1, {megabytes:,g} MB: new process", partial(in_own_process, path), megabytes, "MB")])
-        for name, lines, fields in (("v1.1", v1_lines, v1_fields), ("v2", v2_lines, v2_fields)):
-            ingest(str(write(path, lines(), 1)))  # the first call pays for starting polars
-            write(path, lines(), size / 10)
+        for name in arguments.only:
+            case = CASES[name]
+            ingest(str(write(path, case, 1)))  # the first call pays for starting polars
+            write(path, case, size / 10)
             tenth = measure(f"{name}, {size / 10:g} MB: ingest", partial(ingest, str(path)), size / 10, "MB")
-            write(path, lines(), size)
-            loop = measure(f"{name}, {size:g} MB: json.loads loop", partial(plain_loop, path, fields), size, "MB")
+            write(path, case, size)
+            loop = measure(f"{name}, {size:g} MB: json.loads loop", partial(plain_loop, path, case), size, "MB")
             read = measure(f"{name}, {size:g} MB: reading", partial(read_only, path), size, "MB")
             whole = measure(f"{name}, {size:g} MB: ingest", partial(ingest, str(path)), size, "MB")
             show([loop, read, whole, tenth])

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.reading import Tweet, simulate
+from benchmarks.tweets import Tweet, simulate
 from cassim.pipeline.ingest.readers.collectors import COLLECTORS, EPOCH, Collector
 from cassim.pipeline.ingest.readers.options import ReadOptions
 from cassim.pipeline.ingest.reading import ingest, read_paths

@@ -42,7 +42,8 @@ class Raw:
 
 def assemble(parsed: Parsed) -> Raw:
     """Kinds of record that were not found are passed over: for one live message they would be most of the work."""
-    aliases, withdrawn = parsed.aliases.take(), {}
+    aliases = parsed.aliases.take()
+    withdrawn: dict[str, Removal] = {}
     parts = [(parsed.posts.take(), parsed.shares.take() if parsed.shares else RAW_SHARES.to_frame())]
     user_details, follows = USER_DETAILS.to_frame(), list(parsed.follows)
     if parsed.user_details:

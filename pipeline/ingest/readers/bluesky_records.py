@@ -54,18 +54,13 @@ def made_at(received: int, key: str, content: Content, revision: str | None = No
 
     It did if both the key and `createdAt` are older, and then the later of those two counts.
     """
-    keyed = tid_time(key)
-    if (keyed or tid_time(revision) or received) > received - within:
+    claimed, recently = content.claimed_time() or 0, received - within
+    if claimed >= recently:
         return received
-    claimed = max(keyed or 0, content.claimed_time() or 0)
-    return claimed if 0 < claimed < received - within else received
-
-
-def parts(link: Link | str | None) -> re.Match[str] | None:
-    """A link's author, collection and record key."""
-    while isinstance(link, Link) and link.record:
-        link = link.record
-    return URI.match(link.uri or "") if isinstance(link, Link) else None
+    keyed = tid_time(key)
+    if (keyed or tid_time(revision) or received) >= recently:
+        return received
+    return max(keyed or 0, claimed) or received
 
 
 def add_status(
@@ -81,13 +76,12 @@ def add_status(
     """A post or repost, with its `own` URI, author, collection and key. Raises ValueError for a repost of no post."""
     uri, author, collection, key = own
     pointer = content.subject if collection == REPOST else content.embed
-    shared = parts(pointer) if pointer else None
+    while isinstance(pointer, Link) and pointer.record:
+        pointer = pointer.record
     text = target = via = link = language = has_media = has_link = is_reply = None
-    if shared and shared[2] == POST:
-        target, passed = shared[0], content.via and parts(content.via)
+    if isinstance(pointer, Link) and (pointer.uri in parsed.copies[DERIVED] or _add_unseen(parsed, line, pointer.uri)):
+        target, passed = pointer.uri, content.via and URI.match(content.via.uri or "")
         via = passed and passed[1]
-        if not parsed.is_repeat(DERIVED, target, None):
-            _add_unseen(parsed, line, shared)
     elif collection == POST:
         embed = content.embed and (content.embed.media or content.embed)
         has_media = bool(embed and (embed.images or embed.items or embed.video))
@@ -116,10 +110,16 @@ def add_status(
     )
 
 
-def _add_unseen(parsed: Parsed, line: int, uri: re.Match[str]) -> None:
-    """A post that is only referred to."""
-    status = line, DERIVED, uri[0], uri[1], tid_time(uri[3]), None, None, False, None, None
-    parsed.timed_statuses.append(*status, _link(uri[1], uri[3]), None, None, None, None, None)
+def _add_unseen(parsed: Parsed, line: int, uri: str | None) -> bool:
+    """Record a post that is only referred to, if the URI is a post's."""
+    parts = URI.match(uri or "")
+    if not parts or parts[2] != POST:
+        return False
+    author, _, key = parts.groups()
+    parsed.copies[DERIVED][uri] = None
+    status = line, DERIVED, uri, author, tid_time(key), None, None, False, None, None
+    parsed.timed_statuses.append(*status, _link(author, key), None, None, None, None, None)
+    return True
 
 
 def add_follow(parsed: Parsed, uri: str, follower: str, content: Content, at: int, received: int | None) -> None:

@@ -92,10 +92,9 @@ def read(source: Source, parsed: Parsed) -> None:
 
 def _add_item(parsed: Parsed, line: int, item: Item) -> None:
     post, reason = item.post or item, item.reason
-    inner = [
-        *(item.feed or item.posts or item.records or item.replies or ()),
-        *filter(None, (item.thread, item.parent)),
-    ]
+    inner = item.feed or item.posts or item.records or item.replies or []
+    if item.thread or item.parent:
+        inner = [*inner, *filter(None, (item.thread, item.parent))]
     try:
         if isinstance(reason, Reason) and reason.by:
             _add(parsed, line, post, post.record, post.embed, EMBEDDED)
@@ -108,23 +107,23 @@ def _add_item(parsed: Parsed, line: int, item: Item) -> None:
             raise ValueError("no post")
     except ValueError:
         parsed.reject(line, "malformed post, repost or follow")
-    parsed.records += max(len(inner) - 1, 0)
     for each in inner:
+        parsed.records += 1
         _add_item(parsed, line, each)
 
 
 def _add(parsed: Parsed, line: int, view: View, content: Content | None, embed: Quoted | None, known: int) -> None:
+    count = view.repost_count if view.reposts is None else view.reposts
+    if embed:
+        _add_quoted(parsed, line, embed)
+    if known == EMBEDDED and content and parsed.is_repeat(known, view.uri, count):
+        return
     own = URI.match(view.uri or "")
     if not own or not content:
         raise ValueError("no post")
-    uri, author, collection, key = own[0], own[1], own[2], own[3]
-    count = view.repost_count if view.reposts is None else view.reposts
+    uri, (author, collection, key) = own[0], own.groups()
     if view.author:
         _add_author(parsed, view.author)
-    if embed:
-        _add_quoted(parsed, line, embed)
-    if known == EMBEDDED and parsed.is_repeat(known, uri, count):
-        return
     indexed = from_iso(view.indexed or view.indexed_at)
     at = made_at(indexed, key, content) if indexed else tid_time(key) or content.claimed_time()
     if collection == FOLLOW and at:

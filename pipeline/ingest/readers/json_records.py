@@ -18,6 +18,7 @@ Record = TypeVar("Record")
 Json = bytes | msgspec.Raw
 ARRAY = re.compile(rb"\s*\[")
 ARRAYS, VALUES = msgspec.json.Decoder(list[msgspec.Raw]), msgspec.json.Decoder(msgspec.Raw)
+_cached_decoder = cache(msgspec.json.Decoder)
 BETWEEN = re.compile(r"[\s,\[\]\ufeff\x1e]*")
 LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 
@@ -56,7 +57,7 @@ def records_with_json(source: Source, parsed: Parsed, shape: type[Record]) -> It
 def decoded(parsed: Parsed, line: int, data: Json, shape: type[Record]) -> Record | None:
     """One object, or None after rejecting its line."""
     try:
-        return _decoder(shape)(data)  # type: ignore[no-any-return]
+        return _decoder(shape)(data)
     except RecursionError:
         parsed.reject(line, "nested too deeply")
         return None
@@ -67,9 +68,8 @@ def decoded(parsed: Parsed, line: int, data: Json, shape: type[Record]) -> Recor
         return records[0][1] if records else None
 
 
-@cache
-def _decoder(shape: Any) -> Callable[[Json], Any]:
-    return msgspec.json.Decoder(shape).decode
+def _decoder(shape: type[Record]) -> Callable[[Json], Record]:
+    return _cached_decoder(shape).decode  # type: ignore[arg-type]
 
 
 def _spans_lines(source: Source) -> bool:

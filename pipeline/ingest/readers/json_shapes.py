@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection
-from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -11,9 +11,11 @@ from cassim.pipeline.ingest.readers.clocks import LIMIT_SECONDS
 
 Count = Annotated[int, Meta(ge=0, lt=2**32)]
 AnyCount = int | float | str | None  # old tweets have "100+" and -1, and pandas writes 7.0
-Empty = Annotated[dict[str, None], Meta(max_length=0)]  # how R writes a missing list
+if TYPE_CHECKING:
+    Empty = tuple[()]
+else:
+    Empty = Annotated[dict[str, None], Meta(max_length=0)]  # how R writes a missing list
 
-EPOCH, MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 LATEST = int(LIMIT_SECONDS) * 10**6
 SHARING = re.compile(r"(?i)retweet|repost|reblog|renote|reshare|quote|boost|forward|referenc")
 POINTER = re.compile(r"(?i)(id|id_?str|of|from|ur[il]|tweet|post|status)$")
@@ -41,10 +43,11 @@ def count_in(written: AnyCount) -> int | None:
 def from_iso(written: str | None) -> int | None:
     """A time with its zone in microseconds, or None."""
     try:
-        time = (datetime.fromisoformat(written or "") - EPOCH) // MICROSECOND
-    except (ValueError, TypeError):
+        time = datetime.fromisoformat(written or "")
+    except ValueError:
         return None
-    return time if 0 < time < LATEST else None
+    microseconds = round(time.timestamp() * 1e6) if time.tzinfo else 0
+    return microseconds if 0 < microseconds < LATEST else None
 
 
 def from_milliseconds(written: int | str | None) -> int | None:

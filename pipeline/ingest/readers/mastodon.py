@@ -128,14 +128,15 @@ def _add_event(parsed: Parsed, line: int, event: str, payload: bytes) -> None:
 def _add(parsed: Parsed, line: int, status: Status, known: int) -> str | None:
     local = None if status.id is None else str(status.id)
     uri = status.uri or local
-    author = _add_account(parsed, status.account) if status.account else None
     if status.visibility not in OPEN_TO_ALL:
         parsed.notices.append(STATUS, uri, PRIVATE, True, None)
     if local and local != uri:
         parsed.aliases.append(local, uri)  # deletes and nested quotes name the local id
     target = _add_shared(parsed, line, status) if status.reblog or status.quote or status.quote_id else None
-    if known == EMBEDDED and parsed.is_repeat(known, uri, status.reblogs_count):
+    account = status.account
+    if known == EMBEDDED and parsed.is_repeat(known, uri, status.reblogs_count) and not (account and account.suspended):
         return uri
+    author = _add_account(parsed, account) if account else None
     text = link = has_link = None
     if not target:
         text, has_link = _content(status)

@@ -132,7 +132,7 @@ class Parsed:
         self.originals = Rows({"id": pl.String, "at": TIME, "target": pl.String})  # for reposts that give no id
         self.texts = Rows({"message_id": pl.String, "text": pl.String})
         self.aliases = Rows({"alias": pl.String, "id": pl.String})
-        self.user_aliases = Rows({"user_id": pl.String, "kind": pl.String, "alias": pl.String}, pl.DataFrame.unique)
+        self.user_aliases = Rows({"user_id": pl.String, "kind": pl.String, "alias": pl.String})
         self.notices = Rows(NOTICES, self.with_file)  # that a state began (`holds`) or ended
         self.edges = Rows({"follower_id": pl.String, "followee_id": pl.String, "followed_at": TIME, "id": pl.String})
         self.follow_records = Rows({**FOLLOWS, "id": pl.String, "received": TIME})  # which a notice can name

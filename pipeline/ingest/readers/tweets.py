@@ -45,12 +45,12 @@ class Tweet(Identified, gc=False):
 def add_tweet(parsed: Parsed, line: int, tweet: Tweet, known: int, seen_at: int | None = None) -> str | None:
     """Returns its id. `seen_at` is when the record was retrieved, in microseconds."""
     tweet_id, user, count = tweet.id_str or tweet.exact_id(), tweet.user, count_in(tweet.retweet_count)
-    author = handle = None
-    if user:
-        author, handle = user.id_str or user.exact_id(), user.screen_name
-        parsed.user_details.append(author, handle, user.name, count_in(user.followers_count), seen_at)
-        if user.protected:
-            parsed.notices.append(STATUS, tweet_id, PROTECTED, True, None)
+    author = user.id_str or user.exact_id() if user else None
+    if user and user.protected:
+        parsed.notices.append(STATUS, tweet_id, PROTECTED, True, None)
+    is_repeat = known == EMBEDDED and author and parsed.is_repeat(known, tweet_id, count)
+    if user and (seen_at or not is_repeat):
+        parsed.user_details.append(author, user.screen_name, user.name, count_in(user.followers_count), seen_at)
     if tweet.retweeted_status:
         target, quote = add_tweet(parsed, line, tweet.retweeted_status, EMBEDDED, seen_at), False
     elif tweet.retweeted_status_id_str:
@@ -58,14 +58,14 @@ def add_tweet(parsed: Parsed, line: int, tweet: Tweet, known: int, seen_at: int 
     else:
         quoted = tweet.quoted_status and add_tweet(parsed, line, tweet.quoted_status, EMBEDDED, seen_at)
         target, quote = quoted or tweet.quoted_status_id_str, True
-        if tweet.edit_history:
+        if tweet.edit_history and len(tweet.edit_history.edit_tweet_ids) > 1:
             add_edits(parsed, line, tweet.edit_history.edit_tweet_ids, author)
-    if known == EMBEDDED and author and parsed.is_repeat(known, tweet_id, count):
+    if is_repeat:
         return tweet_id
     text = link = has_media = has_link = is_reply = None
     if not target:
         text, has_media, has_link, is_reply = tweet.content()
-        link = tweet_link(tweet_id, handle)
+        link = tweet_link(tweet_id, user.screen_name if user else None)
     at = str(tweet.created_at) if tweet.created_at else snowflake_time(tweet_id)
     parsed.statuses.append(
         line,

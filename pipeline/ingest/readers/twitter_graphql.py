@@ -100,14 +100,15 @@ def read(source: Source, parsed: Parsed) -> None:
         outer = item.data or item
         if outer.legacy or outer.rest_id or outer.tweet:
             _add(parsed, line, outer, from_milliseconds((item.import_meta or item).timestamp_collected))
-        elif item.data:
-            _add_response(parsed, line, decoded(parsed, line, json, dict))
-        else:
-            parsed.reject(line, "not a tweet")
+        elif response := decoded(parsed, line, json, dict):
+            _add_response(parsed, line, response)
 
 
-def _add_response(parsed: Parsed, line: int, response: dict[str, Any] | None) -> None:
+def _add_response(parsed: Parsed, line: int, response: dict[str, Any]) -> None:
     found = list(_tweets_in(response))
+    if not found and response.keys().isdisjoint(("data", "errors")):
+        parsed.reject(line, "not a tweet")
+        return
     parsed.records += max(len(found) - 1, 0)
     parsed.skipped["response without tweets"] += not found
     for each in found:

@@ -178,7 +178,7 @@ def read(source: Source, parsed: Parsed) -> None:
         if record.data is None and record.id is None and (len(record.errors) or len(record.meta)):
             parsed.skipped["response without tweets"] += 1
             continue
-        page = Page(line, record.twarc and from_iso(record.twarc.retrieved_at))
+        page = Page(line, from_iso(record.twarc.retrieved_at) if record.twarc else None)
         if record.includes:
             _include(parsed, record.includes, page)
         data = record if record.data is None else record.data
@@ -217,7 +217,7 @@ def _first_item(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _include(parsed: Parsed, includes: Includes, page: Page) -> None:
-    page.tweets = {tweet.id: tweet for tweet in tuple(includes.tweets or includes.posts or ())}
+    page.tweets = {tweet.id: tweet for tweet in includes.tweets or includes.posts or ()}
     for user in includes.users or ():
         page.users[user.id] = user
         _add_user(parsed, user, page)
@@ -237,8 +237,9 @@ def _add(parsed: Parsed, page: Page, tweet: Tweet, known: int) -> None:
         author = page.users.get(tweet.author_id)
     if author and author.protected:
         parsed.notices.append(STATUS, tweet.id, PROTECTED, True, None)
-    metrics = tweet.public_metrics
-    count = metrics and (metrics.repost_count if metrics.retweet_count is None else metrics.retweet_count)
+    count = None
+    if metrics := tweet.public_metrics:
+        count = metrics.repost_count if metrics.retweet_count is None else metrics.retweet_count
     if not (known == EMBEDDED and parsed.is_repeat(known, tweet.id, count)):
         text, has_media, has_link = (None, None, None) if shared else _content(tweet)
         at, target = tweet.created_at or snowflake_time(tweet.id), shared and shared.id
