@@ -19,7 +19,7 @@ from cassim.pipeline.ingest.readers.bluesky_records import (
     made_at,
     tid_time,
 )
-from cassim.pipeline.ingest.readers.json_records import json_records
+from cassim.pipeline.ingest.readers.json_records import records_with_json
 from cassim.pipeline.ingest.readers.json_shapes import LATEST, from_iso
 from cassim.pipeline.ingest.readers.parsed import ACCOUNT, DELETED, STATUS, Parsed
 from cassim.pipeline.ingest.readers.source import Source
@@ -70,6 +70,8 @@ class Event(Struct, gc=False):
     payload: Commit | None = None  # Jetstream v2's
     record: Commit | None = None  # Tap's
     user: Account | None = None  # early Tap's name for an identity
+    type: Any = None  # this and the next mark an event of Tap or Jetstream v2 that is about no record
+    frame: Any = field(default=None, name="$type")
 
 
 decode_content, decode_profile = msgspec.json.Decoder(Content).decode, msgspec.json.Decoder(Profile).decode
@@ -87,7 +89,7 @@ def matches(record: dict[str, Any]) -> bool:
 def read(source: Source, parsed: Parsed) -> None:
     others = 0
     deleted: dict[str, int] = {}
-    for line, event in json_records(source, parsed, Event):
+    for line, event, _ in records_with_json(source, parsed, Event):
         commit = event.commit or event.payload or event.record
         if commit and commit.collection and commit.collection not in WANTED:
             others += 1
@@ -100,6 +102,8 @@ def read(source: Source, parsed: Parsed) -> None:
                 raise ValueError("not a time")
             if commit and commit.collection:
                 _add_commit(parsed, line, did, received, commit, deleted)
+            elif not (did or event.payload or event.type or event.frame):
+                parsed.reject(line, "not an event")
             else:
                 about = commit or event
                 _add_account(parsed, did, received, about.account or about.identity or event.user)

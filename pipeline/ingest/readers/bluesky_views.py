@@ -12,7 +12,6 @@ from cassim.pipeline.ingest.readers.bluesky_records import (
     REPOST,
     URI,
     Content,
-    Link,
     add_follow,
     add_status,
     handle_of,
@@ -145,8 +144,8 @@ def _add_repost(parsed: Parsed, line: int, reason: Reason, user: Author, target:
     _add_author(parsed, user)
     uri = reason.uri or f"{target}#{user.did}"  # feeds did not always name the repost
     at = from_iso(reason.indexed or reason.indexed_at)
-    content = Content(subject=Link(target))
-    add_status(parsed, line, (uri, user.did, REPOST, ""), content, at, at)
+    status = line, CAPTURED, uri, user.did, at, None, target, False, None, None
+    parsed.timed_statuses.append(*status, None, None, None, None, None, at)
 
 
 def _add_author(parsed: Parsed, author: Author) -> None:

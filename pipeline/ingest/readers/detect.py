@@ -171,6 +171,6 @@ def _json_refusal(source: Source, records: Records) -> UnrecognisedError:
     of_a_message = OF_A_MESSAGE.intersection(map(simplified, fields))
     if fields & {"username", "screen_name", "acct"} and fields & {"id", "id_str"} and not of_a_message:
         return NoDataError(f"{source.name} is a list of users, with no cascades in it: give their posts and shares.")
-    if set(keys) <= {"meta"}:
+    if not any(value for each in records for key, value in each.items() if key not in ("meta", "cursor")):
         return NoDataError(f"{source.name} is an empty response: give a file with posts or shares in it.")
     return UnrecognisedError(explain_mismatch(source.name, keys, source.stem))

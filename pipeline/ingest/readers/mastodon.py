@@ -166,7 +166,7 @@ def _content(status: Status) -> tuple[str, bool]:
     if status.quote:
         html = QUOTE_LINE.sub("", html)
     text = TAG.sub("", BREAK.sub(" ", html))
-    return f"{status.spoiler_text} {text}" if status.spoiler_text else text, bool(LINK.search(html))
+    return f"{status.spoiler_text} {text}" if status.spoiler_text else text, "<a " in html and bool(LINK.search(html))
 
 
 def _add_account(parsed: Parsed, account: Account) -> str | None:

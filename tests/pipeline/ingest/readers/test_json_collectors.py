@@ -192,6 +192,13 @@ def test_a_record_that_is_deleted_and_made_again(folder, again):
     assert found.posts["text"].to_list() == ["other"]
 
 
+def test_other_objects_among_events_are_rejected_and_an_empty_page_is_passed_over(folder):
+    events = [commit("a", 0, "feed.post", text="hi"), {"$type": "error", "error": "ConsumerTooSlow"}, {"id": 1}]
+    found = ingest(folder(events=events, last=[{"feed": [], "cursor": "c"}]))
+    assert found.rejected.rows() == [("events", 3, "not an event")]
+    assert found.account.ignored_files == ["last"]
+
+
 def test_accounts_in_jetstream_v2_and_tap(folder):
     kind = "network.bsky.jetstream.subscribeEvents#account"
     content = {"langs": ["pt"], "reply": {}, "embed": {"external": {"uri": "https://example.org"}}}
