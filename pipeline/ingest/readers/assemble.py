@@ -106,7 +106,8 @@ def _distinct_sightings(details: pl.DataFrame) -> pl.DataFrame:
     """Of the sightings that differ only in their time, the earliest."""
     details = stack([details], USER_DETAILS).drop_nulls("user_id")
     details = details.filter(pl.any_horizontal(pl.exclude("user_id", "seen_at").is_not_null()))
-    details = details.sort("seen_at", nulls_last=True, maintain_order=True)
+    if details["seen_at"].count():
+        details = details.sort("seen_at", nulls_last=True, maintain_order=True)
     return details.unique([name for name in details.columns if name != "seen_at"], keep="first", maintain_order=True)
 
 
