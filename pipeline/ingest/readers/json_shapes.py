@@ -50,9 +50,11 @@ def from_iso(written: str | None) -> int | None:
     return microseconds if 0 < microseconds < LATEST else None
 
 
-def from_milliseconds(written: int | str | None) -> int | None:
-    digits = str(written)
-    return int(digits) * 1000 if digits.isdecimal() and len(digits) <= 13 else None
+def from_milliseconds(written: int | float | str | None) -> int | None:
+    """In microseconds. Since 2001, such a time has had 13 digits before any point."""
+    digits = str(written).partition(".")[0]
+    time = int(digits) * 1000 if digits.isdecimal() and len(digits) == 13 else None
+    return time if time and time < LATEST else None
 
 
 def shares_otherwise(record: dict[str, Any], understood: Collection[str]) -> bool:

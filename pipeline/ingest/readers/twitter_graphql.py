@@ -66,7 +66,7 @@ class Legacy(twitter_v1.Tweet, gc=False):
 
 
 class Collected(Struct, gc=False):
-    timestamp_collected: int | None = None
+    timestamp_collected: int | float | str | None = None
 
 
 class Tweet(Legacy, gc=False):
@@ -87,7 +87,7 @@ class Item(Tweet, gc=False):
     """Zeeschuimer has the tweet in `data`, and 4CAT turns that inside out."""
 
     data: Tweet | None = None
-    timestamp_collected: int | None = None
+    timestamp_collected: int | float | str | None = None
     import_meta: Collected | None = field(default=None, name="__import_meta")
 
 

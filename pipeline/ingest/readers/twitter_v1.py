@@ -45,7 +45,7 @@ class Tweet(tweets.Tweet, gc=False):
     extended_tweet: Extended | None = None
     entities: Raw = Raw()  # needed only for posts
     extended_entities: Raw = Raw()
-    timestamp_ms: int | str | None = None  # only in the stream, whose counts are as old as the tweet
+    timestamp_ms: int | float | str | None = None  # only in the stream, whose counts are as old as the tweet
 
     def content(self) -> tuple[str | None, bool | None, bool | None, bool]:
         whole = self.extended_tweet if self.extended_tweet and self.extended_tweet.full_text else self
