@@ -104,5 +104,5 @@ def resolve_papers(parsed: Parsed) -> tuple[pl.DataFrame, pl.DataFrame]:
         papers.select(citing="message_id", user_id="authors", shared_at="at"), on="citing", maintain_order="left"
     )
     parsed.skipped["citation by an unknown paper"] += len(citations) - len(citers)
-    shares = pl.concat([coauthors, citers], how="diagonal").filter(pl.col("user_id").list.len() > 0)
+    shares = pl.concat([coauthors, citers.drop("citing")], how="diagonal").filter(pl.col("user_id").list.len() > 0)
     return posts, shares.explode("user_id")

@@ -37,7 +37,8 @@ def forget_in_folder(out: Path, asked: Removal, cache: Path | None, stage_files:
     key, (user_aliases, status_aliases) = stored.key(), owners(tables)
     users = identify(asked.users, ids_in(tables, USER_COLUMNS), user_aliases, key)
     messages = identify(asked.messages, ids_in(tables, MESSAGE_COLUMNS), status_aliases, key)
-    forgotten = forgotten.including(Removal(*(distinct(each.ids, each.spellings) for each in (users, messages))))
+    listed = Removal(distinct(users.ids, users.spellings), distinct(messages.ids, messages.spellings))
+    forgotten = forgotten.including(listed)
     removal = stored.completed(forgotten.found_in(tables))
     forgotten = forgotten.including(removal)
     if (out / MARKER).exists():

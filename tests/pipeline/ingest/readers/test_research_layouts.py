@@ -137,7 +137,8 @@ def test_aminer_json(folder, release):
         ("2", "9", "Paper 2"),
     ]
     assert found.shares.select("user_id", pl.col("shared_at").dt.year()).rows() == [("8", 2001), ("9", 2003)]
-    assert found.collection.formats == ["aminer"] and found.rejected.is_empty()
+    assert found.collection.formats == ["aminer"] and found.rejected.is_empty() and not found.account.extra_columns
+    assert found.user_details.collect()["name"].to_list() == ([] if release == "10" else [f"Author {n}" for n in "789"])
 
 
 @pytest.mark.parametrize("release", ["12", "13", "14"])
