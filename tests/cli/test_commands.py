@@ -99,6 +99,7 @@ def test_ingest_writes_only_the_input_tables_and_says_what_it_found(demo):
         "shares",
         "follows",
         "aliases",
+        "user_details",
         "rejected",
     }
     assert_frame_equal(*(pl.read_parquet(folder / name / "shares.parquet") for name in ("read", "out")))
