@@ -21,6 +21,7 @@ from cassim.pipeline.storage.remote import fetched, locate
 QUOTED = r'^\s*"([^"]*)"\s*$'
 SEVERAL = rf'[{SEPARATORS}"]|^\s*\d+ +\d+[\d\s]*$'  # a name may hold spaces, but numbers with spaces are a row
 HEADING = re.compile(r"(?i:.*[\W_]id(_str)?)")
+HANDLES = ("handle", *SYNONYMS["handle"])
 
 
 class ComplianceEvent(msgspec.Struct):
@@ -54,12 +55,15 @@ def read_ids(file: str | Path, column: str = "user_id") -> pl.Series:
     if parsed.rejected:
         line, reason = parsed.rejected.take().select("line", "reason").row(0)
         raise CassimError(f"Line {line} of {file} cannot be read as an id or a compliance result ({reason}): mend it.")
+    if simplified(ids.name) in map(simplified, HANDLES):  # with its @, a handle of digits is not taken for an id
+        ids = "@" + exact_ids(ids, str(file)).str.strip_prefix("@")
     return exact_ids(ids, str(file)).drop_nulls().unique(maintain_order=True)
 
 
 def named_among(names: list[str], column: str) -> str | None:
-    """The one column that holds the ids. A bare `id` counts only where no other column holds any."""
-    for spellings in ((column,), SYNONYMS[column], () if any(map(names_other_ids, names)) else ("id",)):
+    """The one column that holds the ids. A bare `id`, and then handles, count only where no other column holds any."""
+    last_resorts = [("id",), HANDLES] if column == "user_id" else [("id",)]
+    for spellings in ((column,), SYNONYMS[column], *([] if any(map(names_other_ids, names)) else last_resorts)):
         if matching := [name for name in names if simplified(name) in map(simplified, spellings)]:
             return matching[0] if len(matching) == 1 else None
     return None
@@ -91,7 +95,7 @@ def listed_ids(source: Source, parsed: Parsed, column: str) -> pl.Series:
     ids = lines["line"].str.replace(QUOTED, "$1")
     first = ids[0] if len(ids) else ""
     if named_among([first], column):
-        return ids[1:]
+        return ids[1:].alias(first)
     if first == "0" or names_other_ids(first):  # pandas calls a nameless column 0
         raise unclear(source, f"begins with {first!r}, which may be a heading", column)
     return ids

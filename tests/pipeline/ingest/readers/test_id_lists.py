@@ -85,3 +85,9 @@ def test_no_line_is_passed_over(tmp_path, content, cause):
     (tmp_path / "ids").write_bytes(content)
     with pytest.raises(CassimError, match=cause):
         read_ids(tmp_path / "ids")
+
+
+@pytest.mark.parametrize("text", ["username\nann\n@12\n", "note,Screen Name\na bot,@ann\nanother,12\n"])
+def test_a_column_of_handles(tmp_path, text):
+    (tmp_path / "users").write_text(text)
+    assert read_ids(tmp_path / "users").to_list() == ["@ann", "@12"]
