@@ -125,6 +125,8 @@ def clean(
 
 def _web_links(links: pl.Series) -> pl.Series:
     """Any other address could run a script for whoever follows it."""
+    if not links.count():
+        return links
     links = links.str.strip_chars().replace("", None)
     if len(others := links.filter(~links.str.contains(WEB_LINK))):
         log.warning("Links left out because they are not http or https: %d, the first %r.", len(others), others[0][:80])
