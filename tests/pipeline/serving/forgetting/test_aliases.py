@@ -48,13 +48,15 @@ def texts(out):
 @pytest.mark.parametrize("flags", [[], ["--pseudonymise"]])
 def test_edits_and_handles_are_known_and_strangers_named(ingested, capsys, flags):
     out = ingested(TWEETS, *flags)
-    assert traces(out, "Alice", "alice") == ([] if flags else ["aliases.parquet"])
+    assert traces(out, "Alice", "alice") == (
+        [] if flags else ["aliases.parquet", "posts.parquet", "user_details.parquet"]
+    )
     assert cassim.forget(out, messages=25).messages == 1 and texts(out) == ["text 30", "text 40"]
 
     found = cassim.forget(out, users=["@ALICE", "@2", "@Carol"], messages="99")
     assert (found.users, found.unmatched) == (1, ["@2", "@Carol", "99"])
     said = capsys.readouterr().err
-    assert "'@2', '@Carol'" in said and "'99'" in said
+    assert "'@2', '@Carol'" in said and "'99'" in said and traces(out, "Alice", "alice") == []
     assert texts(out) == ["text 40"] and len(pl.read_parquet(out / "aliases.parquet")) == 2
 
     ingested([*TWEETS, tweet(50, "3", "carol")], *flags)
