@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dagster as dg
-import polars as pl
 
 from cassim.assets.failures import plain_failures
 from cassim.assets.namespace import Namespace
 from cassim.assets.sensors import ingestion_job
 from cassim.model.errors import CassimError
 from cassim.pipeline.ingest.frames import Frames
+from cassim.pipeline.ingest.readers.plain import as_polars
 from cassim.pipeline.runner.retraining import continue_served
 from cassim.pipeline.settings import Settings
 from cassim.pipeline.storage.store import digest
@@ -21,7 +21,9 @@ HostAsset = str | Sequence[str] | dg.AssetKey | dg.AssetSpec | dg.AssetsDefiniti
 
 def host_keys(inputs: Mapping[str, HostAsset]) -> dict[str, dg.AssetKey]:
     if "shares" not in inputs or not inputs.keys() <= set(Frames._fields):
-        raise CassimError(f"inputs names {', '.join(inputs) or 'nothing'}: give shares, and any of posts and follows.")
+        raise CassimError(
+            f"inputs names {', '.join(inputs) or 'nothing'}: give shares, and any of posts, follows and users."
+        )
     return {table: key_of(given) for table, given in inputs.items()}
 
 
@@ -41,20 +43,11 @@ def host_tables_asset(namespace: Namespace, keys: Mapping[str, dg.AssetKey]) -> 
     )
     def copy_tables(context: dg.AssetExecutionContext, **tables: Any) -> dg.MaterializeResult:
         with plain_failures():
-            frames = {table: as_polars(value, keys[table]) for table, value in tables.items()}
+            frames = {table: as_polars(value, keys[table].to_user_string()) for table, value in tables.items()}
             namespace.runner(context).take_frames(Frames(**frames))
         return dg.MaterializeResult()
 
     return copy_tables
-
-
-def as_polars(value: Any, key: dg.AssetKey) -> Any:
-    if isinstance(value, pl.DataFrame | pl.LazyFrame):
-        return value
-    if hasattr(value, "__arrow_c_stream__"):
-        return pl.DataFrame(value)
-    wanted = "give an asset that loads as a polars, pandas or Arrow table"
-    raise CassimError(f"{key.to_user_string()} is a {type(value).__name__}: {wanted}.")
 
 
 def host_tables_sensor(

@@ -9,10 +9,18 @@ from datetime import datetime
 
 import polars as pl
 
-from cassim.pipeline.tables import REJECTED, conform
+from cassim.model.progress import log
+from cassim.pipeline.ingest.privacy.extras import extra_columns
+from cassim.pipeline.tables import REJECTED, WEB_LINK, conform
 
 LINK = r"(?i:https?://|(?-u:\b)(?:www\.|pic\.twitter\.com/))[!-~]*…?|(?-u:\b)URL(?-u:\b)"
-MENTION = r"(^|[^A-Za-z0-9_])@(?:[A-Za-z0-9_]+|\w+)(?:@[a-z0-9-]+)?(?:\.[a-z0-9-]+)*:?"
+# Without a scheme, a link is a host in small letters with a path, or any host under a common top-level domain.
+HOST_WITH_PATH = r"(?:[a-z0-9-]+\.)+[a-z]{2,}/[!-~]*"
+COMMON_HOST = r"(?:[A-Za-z0-9-]+\.)+(?:com|org|net|gov|edu)(?:\.[a-z]{2})?(?-u:\b)(?:/[!-~]*)?"
+BARE_LINK = rf"(^|[^A-Za-z0-9_@./-])(?:{HOST_WITH_PATH}|{COMMON_HOST})…?"
+DOMAIN = r"[A-Za-z0-9_-]+(?:\.[a-z0-9-]+)+"  # as which Bluesky's handles and Mastodon's servers are written
+NAME = r"(?:[A-Za-z0-9_]+|\w+)(?:@[a-z0-9-]+)?(?:\.[a-z0-9-]+)*"
+MENTION = rf"(^|[^A-Za-z0-9_])@(?:[A-Za-z0-9_.-]+@{DOMAIN}|{DOMAIN}|{NAME}):?"
 RETWEET = r"(^|[^\w#])RT(?::|\s|$)"
 ENTITY = re.compile(r"&#?\w{1,32};")
 MAX_ROUNDS = 8
@@ -39,7 +47,7 @@ def clean_text(texts: pl.Series) -> pl.Series:
         before = texts.gather(pending)
         after = _strip(before.clone())
         texts = texts.scatter(pending, after)
-        pending = pending.filter((after != before) & after.str.contains(r"[&@]|RT|URL|://|www\."))
+        pending = pending.filter((after != before) & after.str.contains(r"[&@]|RT|URL|://|\.[a-z]{2}|www\."))
     return texts.replace("", None)
 
 
@@ -47,7 +55,9 @@ def _strip(texts: pl.Series) -> pl.Series:
     escaped = texts.str.contains(r"&#?\w+;").arg_true()
     if len(escaped):
         texts = texts.scatter(escaped, [_unescape(text) for text in texts.gather(escaped)])
-    bare = texts.str.replace_all(LINK, " ").str.replace_all(MENTION, "$1 ").str.replace_all(RETWEET, "$1 ")
+    bare = texts.str.replace_all(LINK, " ").str.replace_all(MENTION, "$1 ")
+    linked = bare.str.contains(r"\.[a-z]{2}").arg_true()  # few are, and the full pattern is slow
+    bare = bare.scatter(linked, bare.gather(linked).str.replace_all(BARE_LINK, "$1 ")).str.replace_all(RETWEET, "$1 ")
     return bare.str.replace_all(r"[\s\p{Cc}]{2,}|[[\s\p{Cc}]&&[^ ]]", " ").str.strip_chars()
 
 
@@ -75,6 +85,9 @@ def clean(
     def excluded(*names: str) -> pl.Expr:
         return pl.any_horizontal(pl.col(names).is_in(list(exclude_users)))
 
+    extras = extra_columns(shares)
+    if extras:  # packed, since they may have any name
+        shares = shares.drop(extras).with_columns(extras=shares[extras].to_struct())
     posts = posts.sort(~pl.col("captured"), "posted_at", pl.col("text").is_null(), maintain_order=True)
     posts = drop(posts, "repeated post", ~pl.col("message_id").is_first_distinct())
     shares = shares.join(
@@ -100,13 +113,24 @@ def clean(
     shares = shares.drop("file", "line", "posted_at")
     shares = shares.sort("message_id", "shared_at", "user_id", "parent_id", nulls_last=True, maintain_order=True)
     shares = drop(shares, "repeated share", ~pl.struct("message_id", "user_id").is_first_distinct())
+    shares = _drop_impossible_parents(shares).drop("author_id")
     return Cleaned(
-        posts.with_columns(clean_text(posts["text"])).sort("posted_at", "message_id"),
-        _drop_impossible_parents(shares).drop("author_id"),
+        posts.with_columns(clean_text(posts["text"]), _web_links(posts["link"])).sort("posted_at", "message_id"),
+        shares.unnest("extras") if extras else shares,
         follows,
         rejected,
         skipped,
     )
+
+
+def _web_links(links: pl.Series) -> pl.Series:
+    """Any other address could run a script for whoever follows it."""
+    if not links.count():
+        return links
+    links = links.str.strip_chars().replace("", None)
+    if len(others := links.filter(~links.str.contains(WEB_LINK))):
+        log.warning("Links left out because they are not http or https: %d, the first %r.", len(others), others[0][:80])
+    return links.set(~links.str.contains(WEB_LINK).fill_null(True), None)
 
 
 def _drop_impossible_parents(shares: pl.DataFrame) -> pl.DataFrame:

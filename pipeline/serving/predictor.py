@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +17,17 @@ from cassim.model.forecasters import explanations
 from cassim.model.forecasters.base import Forecast
 from cassim.model.forecasters.metrics import set_sizes
 from cassim.model.progress import log
-from cassim.pipeline.durations import MICROSECOND, in_utc, parse_time
+from cassim.pipeline.durations import MICROSECOND, as_written, in_utc, parse_time
 from cassim.pipeline.ingest.frames import Data
 from cassim.pipeline.ingest.privacy.filter import PrivacyFilter
 from cassim.pipeline.ingest.privacy.forgotten import Forgotten
 from cassim.pipeline.ingest.privacy.ids import as_ids
 from cassim.pipeline.ingest.privacy.pseudonyms import find_key
 from cassim.pipeline.ingest.reading import Ingested
+from cassim.pipeline.ingest.user_names import latest_names, with_names
 from cassim.pipeline.report.forecast import forecast_page
 from cassim.pipeline.serving.live import observe_live
-from cassim.pipeline.serving.live_data import LiveBatch, read_live, reading_options
+from cassim.pipeline.serving.live_data import LiveBatch, identify_users, read_live, reading_options
 from cassim.pipeline.serving.served import find_version
 from cassim.pipeline.storage import store
 from cassim.pipeline.storage.files import replacing
@@ -96,7 +97,7 @@ class Predictor:
         live: Data | LiveBatch,
         *,
         at: str | datetime | None = None,
-        age: str | None = None,
+        age: str | timedelta | None = None,
         threshold: int | None = None,
         tolerance: float = 0.0,
         min_probability: float | None = None,
@@ -118,6 +119,7 @@ class Predictor:
                 "--threshold must be 2 or more, --min-probability 0 to 1, --tolerance and --explain not negative."
             )
         options = reading_options(version, self.privacy, reading, None if at is None else parse_time(str(at)))
+        age = None if age is None else as_written(age)
         data = read_live(live, version, self.privacy, options)
         posts, cases = observe_live(data, version, options.as_of and in_utc(options.as_of, options.timezone), age)
         found, cases = data.tables, self.with_texts(posts, cases)
@@ -136,12 +138,12 @@ class Predictor:
         }
         if audience is not None:
             columns |= self.reach(
-                found, cases, forecast, self.named(audience, "--audience", "count only once observed")
+                found, cases, forecast, self.named(audience, found, "--audience", "count only once observed")
             )
         if add_adopters is not None:
-            added = self.known(self.named(add_adopters, "--add-adopters", "are left out"))
+            added = self.known(self.named(add_adopters, found, "--add-adopters", "are left out"))
             if not len(added):
-                raise CassimError(f"None of the users to add is known to {version.name}: check their ids.")
+                raise CassimError(f"None of the users to add is known to {version.name}: check their ids or handles.")
             grown = explanations.add_adopters(cases, added, len(version.user_ids))
             size_if = self.forecaster.predict(world, grown).size
             columns |= {"size_if_added": size_if, "size_change": size_if - forecast.size}
@@ -169,6 +171,10 @@ class Predictor:
         reasons = reasons.join(provenance.with_columns(posts["message_id"]), on="message_id", maintain_order="left")
         if self.privacy.forgotten:  # a model that lists its users may still rank the empty place of one
             adopters, reasons = adopters.drop_nulls("user_id"), reasons.drop_nulls("user_id")
+        names = [latest_names(found.user_details), version.user_names]
+        sizes = with_names(sizes, "author_id", *names).with_columns(link=posts["link"])
+        adopters, reasons = (with_names(table, "user_id", *names) for table in (adopters, reasons))
+        reasons = with_names(reasons, "early_adopter_id", *names)
         return Forecasts(sizes, adopters, reasons, posts, about)
 
     def with_texts(self, posts: pl.DataFrame, cases: Cases) -> Cases:
@@ -178,16 +184,17 @@ class Predictor:
         text[kept] = self.version.world.history.cascades.text[cases.message[kept]]
         return cases._replace(early=cases.early._replace(text=text))
 
-    def named(self, users: Iterable[str], flag: str, consequence: str) -> pl.Series:
+    def named(self, users: Iterable[str], found: Ingested, flag: str, consequence: str) -> pl.Series:
         """The distinct users, by the ids that the version has for them. Those that it does not know are reported."""
         given = as_ids(users)
-        ids = self.privacy.key.pseudonyms(given) if self.privacy.key else given
-        unknown = given.filter(self.version.index_of(ids) == len(self.version.user_ids))
+        live = found.posts.lazy(), found.shares.lazy(), found.aliases
+        named = identify_users(given, self.version, self.privacy, *live)
+        unknown = given.filter(self.version.index_of(named.each) == len(self.version.user_ids))
         if len(unknown):
             more = f" and {len(unknown) - LISTED_IDS:,} more" if len(unknown) > LISTED_IDS else ""
             listed = ", ".join(map(repr, unknown.head(LISTED_IDS))) + more
             log.warning("Unknown users in %s %s: %s.", flag, consequence, listed)
-        return ids
+        return named.ids
 
     def known(self, user_ids: pl.Series) -> Array:
         index = self.version.index_of(user_ids)

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from cassim.pipeline.ingest.readers import (
+    aminer_json,
     bluesky,
+    bluesky_views,
+    ctcp,
     deephawkes,
     mastodon,
     papers,
@@ -14,8 +17,10 @@ from cassim.pipeline.ingest.readers import (
     rumour_trees,
     sequences,
     sina,
-    twarc_csv,
+    snscrape,
+    telegram,
     twitter2012,
+    twitter_graphql,
     twitter_v1,
     twitter_v2,
 )
@@ -24,6 +29,7 @@ from cassim.pipeline.ingest.readers.parsed import Parsed
 from cassim.pipeline.ingest.readers.source import Source
 
 Records = list[dict[str, Any]]  # a JSON file's first objects
+RecordTest = Callable[[dict[str, Any]], bool]
 Test = Callable[[Source, Records], bool]
 
 
@@ -35,8 +41,9 @@ class Layout:
     companion: bool = False  # edges or texts, read beside cascades of any format
 
 
-def _objects(matches: Callable[[dict[str, Any]], bool]) -> Test:
-    return lambda _, records: any(map(matches, records))
+def _objects(matches: RecordTest, misreads: RecordTest = lambda _: False) -> Test:
+    """A reader claims a file only if it knows some record, and would get none of them wrong."""
+    return lambda _, records: any(map(matches, records)) and not any(map(misreads, records))
 
 
 def _lines(pattern: re.Pattern[str], share: float = 0.5) -> Test:
@@ -49,14 +56,22 @@ def _named(stem: str, first_line: str) -> Test:
     return lambda source, _: source.stem == stem and bool(re.match(first_line, source.head[0]))
 
 
+TELEGRAM = Layout("telegram", lambda source, _: telegram.recognises(source), telegram.read)
+AMINER_JSON = Layout("aminer", lambda source, _: aminer_json.recognises(source), aminer_json.read)
 JSON_LAYOUTS = (
-    Layout("twitter-v1", _objects(twitter_v1.matches), twitter_v1.read),
-    Layout("twitter-v2", _objects(twitter_v2.matches), twitter_v2.read),
+    Layout("twitter-v1", _objects(twitter_v1.matches, twitter_v1.misreads), twitter_v1.read),
+    Layout("twitter-v2", _objects(twitter_v2.matches, twitter_v2.misreads), twitter_v2.read),
+    Layout("twitter-v2", _objects(twitter_v2.matches_includes), twitter_v2.read_includes),
+    Layout("twitter-v2", _objects(twitter_v2.matches_errors), twitter_v2.read_errors),
+    Layout("snscrape", _objects(snscrape.matches), snscrape.read),
     Layout("bluesky", _objects(bluesky.matches), bluesky.read),
-    Layout("mastodon", _objects(mastodon.matches), mastodon.read),
+    Layout("bluesky", _objects(bluesky_views.matches), bluesky_views.read),
+    Layout("mastodon", _objects(mastodon.matches, mastodon.misreads), mastodon.read),
+    Layout("twitter-graphql", _objects(twitter_graphql.matches), twitter_graphql.read),
 )
 LAYOUTS = (
     *JSON_LAYOUTS,
+    Layout("mastodon", lambda source, _: mastodon.is_event_stream(source), mastodon.read_event_stream),
     Layout("rumour-trees", _lines(rumour_trees.EDGE), rumour_trees.read_tree),
     Layout("rumour-trees", _named("source_tweets", r"\d+\t"), rumour_trees.read_texts, companion=True),
     Layout("deephawkes", _lines(deephawkes.LINE), deephawkes.read),
@@ -65,12 +80,14 @@ LAYOUTS = (
     Layout("mshgat", _lines(sequences.MSHGAT_LINE), sequences.read_mshgat),
     Layout("forest", _lines(sequences.FOREST_LINE), sequences.read_forest),
     Layout("mshgat", _named("edges", r"\S*\d\S*[\s,]+\S*\d\S*$"), sequences.read_edges, companion=True),
+    Layout("twitter-v1", _named("who-follows-whom", r"\d+\s+\d+$"), sequences.read_edges, companion=True),  # PHEME
+    Layout("ctcp", lambda source, _: bool(find_header(source, ctcp.is_header)), ctcp.read),
     Layout("sina", _lines(sina.POST, 0.3), sina.read_cascades),
     Layout("sina", _named("root_content", r"\d+$"), sina.read_texts, companion=True),
     Layout("sina", _named("weibo_network", r"\d+\s+\d+"), sina.read_network, companion=True),
     Layout("aan", _lines(papers.AAN_FIELD), papers.read_aan_papers),
     Layout("aan", _lines(papers.AAN_CITATION), papers.read_aan_citations),
     Layout("aminer", _lines(papers.AMINER_FIELD), papers.read_aminer),
-    Layout("twarc-csv", lambda source, _: bool(find_header(source, twarc_csv.is_header)), twarc_csv.read),
+    TELEGRAM,
 )
 PLAIN = Layout("plain", lambda *_: True, plain.read)

@@ -2,24 +2,24 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
-from typing import Annotated, Any
+from typing import Any
 
 import polars as pl
-from msgspec import Meta
 
+from cassim.pipeline.ingest.readers.clocks import latest_possible
 from cassim.pipeline.ingest.readers.ids import NULL_WORDS, without_null_words
 from cassim.pipeline.ingest.readers.options import ReadOptions
 from cassim.pipeline.ingest.readers.source import Source
-from cassim.pipeline.ingest.readers.times import latest_possible, parse_times, plausible
-from cassim.pipeline.tables import TIME
+from cassim.pipeline.ingest.readers.times import parse_times, plausible
+from cassim.pipeline.tables import ATTRIBUTES, FOLLOWS, TIME, USER_DETAILS
 
 BATCH = 50_000
 CAPTURED, EMBEDDED, DERIVED = 0, 1, 2  # how a status is known, the most reliable first
+LOOSE = 3  # embedded, but saved apart from whatever referred to it
 IN_FUTURE = "dated in the future"
 STATUS, ACCOUNT, EITHER = "status", "account", "either"  # what a notice is about
 DELETED, DROPPED, SUSPENDED, PROTECTED, PRIVATE = "deleted", "dropped", "suspended", "protected", "private"
 
-Count = Annotated[int, Meta(ge=0, lt=2**32)]
 Columns = dict[str, Any]
 STATUSES: Columns = {
     "line": pl.Int64,
@@ -32,6 +32,17 @@ STATUSES: Columns = {
     "quote": pl.Boolean,
     "via": pl.String,  # the user it was shared from, where that is not the target's author
     "reported_shares": pl.Int64,
+    **ATTRIBUTES,
+}
+# `received` orders a record against its deletion, on a network where its id can be used again.
+TIMED_STATUSES: Columns = STATUSES | {"at": TIME, "received": TIME}
+BY_HANDLE: Columns = {
+    "line": pl.Int64,
+    "id": pl.String,
+    "handle": pl.String,
+    "text": pl.String,
+    "reported_shares": pl.Int64,
+    "link": pl.String,
 }
 POSTS: Columns = {
     "line": pl.Int64,
@@ -48,7 +59,7 @@ SHARES: Columns = {
     "parent_id": pl.String,
 }
 NOTICES: Columns = {"subject": pl.String, "id": pl.String, "state": pl.String, "holds": pl.Boolean, "at": TIME}
-PAPERS: Columns = {"message_id": pl.String, "authors": pl.List(pl.String), "year": pl.Int32, "text": pl.String}
+PAPERS: Columns = {"message_id": pl.String, "authors": pl.String, "year": pl.Int32, "text": pl.String}
 
 
 class Rows:
@@ -82,13 +93,14 @@ class Rows:
         frames, self.frames = self.frames, []
         if len(frames) == 1 and frames[0].schema.keys() >= self.schema.keys():
             return frames[0]
-        return pl.concat([self.finish(self.schema.to_frame()), *frames], how="diagonal")
+        return pl.concat([self.finish(self.schema.to_frame()), *frames], how="diagonal_relaxed")
 
 
 class Parsed:
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
         self.file = ""
+        self.parts: pl.DataFrame | None = None
         self.records = 0  # lines or rows read, sound or not
         self.records_counted = 0
         self.records_in: Counter[str] = Counter()  # the same, for each file that is done
@@ -99,27 +111,42 @@ class Parsed:
         self.ignored: dict[str, str] = {}
         self.skipped: Counter[str] = Counter()
         self.cascade_files: dict[int, str] = {}  # where each cascade without an id was first seen, by its hash
+        self.named_cascades: dict[str, str] = {}  # the file of each cascade that is named after it
         self.posts_table = False
         self.follows: list[pl.LazyFrame] = []
-        self.rejected = Rows({"line": pl.Int64, "reason": pl.String}, self._with_file)
+        self.rejected = Rows({"line": pl.Int64, "reason": pl.String}, self.with_file)
         self.posts = Rows(POSTS, self._sound_events)
         self.unreadable_posts = Rows({"message_id": pl.String, "reported_shares": pl.Int64})
         self.shares = Rows(SHARES, self._sound_events)
-        self.table_shares = Rows(SHARES, self._with_file)  # adoptions, unless a posts table comes with them
+        self.table_shares = Rows(SHARES, self.with_file)  # adoptions, unless a posts table comes with them
         self.adoptions = Rows(SHARES, self._sound_events)  # the earliest of a message is its post
         self.statuses = Rows(STATUSES, self._sound_statuses)
+        self.timed_statuses = Rows(TIMED_STATUSES, self._sound_statuses)
+        self.by_handle = Rows(BY_HANDLE)  # tweets of which a retweet gave only the author's handle
+        self.protected: set[str | None] = set()  # the users whom those are not credited to
+        self.copies: dict[int, dict[str | None, int | None]] = {EMBEDDED: {}, DERIVED: {}}  # first counts, by id
+        self.later_counts: dict[str | None, int] = {}
+        self.addresses: dict[Hashable, str | None] = {}  # the user id of each Mastodon account met so far
+        self.same_users: dict[str, str] = {}  # from a user's second id to their first
+        self.status_extras = Rows({"message_id": pl.String})  # the user's own columns, by each status's own id
+        self.user_details = Rows(USER_DETAILS)  # a handle here needs no row in `user_aliases`
+        self.originals = Rows({"id": pl.String, "at": TIME, "target": pl.String})  # for reposts that give no id
         self.texts = Rows({"message_id": pl.String, "text": pl.String})
         self.aliases = Rows({"alias": pl.String, "id": pl.String})
-        self.user_aliases = Rows({"user_id": pl.String, "kind": pl.String, "alias": pl.String}, pl.DataFrame.unique)
-        self.notices = Rows(NOTICES, self._with_file)  # that a state began (`holds`) or ended
+        self.user_aliases = Rows({"user_id": pl.String, "kind": pl.String, "alias": pl.String})
+        self.notices = Rows(NOTICES, self.with_file)  # that a state began (`holds`) or ended
         self.edges = Rows({"follower_id": pl.String, "followee_id": pl.String, "followed_at": TIME, "id": pl.String})
+        self.follow_records = Rows({**FOLLOWS, "id": pl.String, "received": TIME})  # which a notice can name
+        self.forwards: dict[str, pl.DataFrame] = {}  # by file: shares with delays, which wait for their posts' times
+        self.cascade_starts: dict[str, pl.DataFrame] = {}  # by file: those times
         self.papers = Rows(PAPERS)
-        self.citations = Rows({"line": pl.Int64, "citing": pl.String, "message_id": pl.String}, self._with_file)
+        self.citations = Rows({"line": pl.Int64, "citing": pl.String, "message_id": pl.String}, self.with_file)
 
-    def begin(self, file: str) -> None:
-        """Label the rows that follow with this file's name."""
+    def begin(self, file: str, parts: pl.DataFrame | None = None) -> None:
+        """Label the rows that follow with this file's name, or with those of the `parts` from which it was joined."""
         for rows in (
             self.statuses,
+            self.timed_statuses,
             self.posts,
             self.shares,
             self.adoptions,
@@ -129,14 +156,26 @@ class Parsed:
         ):
             rows.flush()
         self.records_in[self.file] += self.records - self.records_counted
-        self.file, self.records_counted = file, self.records
+        for part in [] if self.parts is None else self.parts["file"]:
+            self.records_in[part], self.tables[part] = 0, self.tables.get(self.file)
+        self.file, self.parts, self.records_counted = file, parts, self.records
 
-    def lines(self, source: Source, encoding: str = "utf-8-sig") -> Iterator[tuple[int, str]]:
+    def lines(self, source: Source, encoding: str | None = None) -> Iterator[tuple[int, str]]:
         """The lines of a file that has a record on each, without blank ones."""
         for number, line in source.lines(encoding):
             if text := line.strip():
                 self.records += 1
                 yield number, text
+
+    def is_repeat(self, known: int, status: str | None, count: int | None) -> bool:
+        """Every retweet repeats its original, of which one copy is enough, with the highest of their counts."""
+        copies = self.copies[known]
+        if status not in copies:
+            copies[status] = count
+            return False
+        if count and count != copies[status] and count > self.later_counts.get(status, 0):
+            self.later_counts[status] = count
+        return True
 
     def reject(self, line: int, reason: str) -> None:
         self.rejected.append(line, reason)
@@ -154,11 +193,16 @@ class Parsed:
         times = parse_times(frame[name], self.options, where, self.date_orders)
         bad = (frame[name].is_not_null() & (times > latest_possible()).fill_null(True)).arg_true()
         if len(bad):
-            self.bad_times[self.file, frame["line"][bad[0]]] = frame[name].gather(bad[0]).cast(pl.String).item()
+            line, file = self.with_file(frame.select("line")[bad[0]]).row(0)
+            self.bad_times[file, line] = frame[name].gather(bad[0]).cast(pl.String).item()
         return times
 
-    def _with_file(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.with_columns(file=pl.lit(self.file, pl.Categorical))
+    def with_file(self, frame: pl.DataFrame) -> pl.DataFrame:
+        if self.parts is None:
+            return frame.with_columns(file=pl.lit(self.file, pl.Categorical))
+        place = self.parts["before"].search_sorted(frame["line"], side="left") - 1
+        files, before = self.parts["file"].cast(pl.Categorical).gather(place), self.parts["before"].gather(place)
+        return frame.with_columns(file=files, line=pl.col("line") - before + 1)
 
     def _sound_events(self, frame: pl.DataFrame) -> pl.DataFrame:
         """For layouts with a whole cascade on a line, which counts as one unreadable row however many items are."""
@@ -170,14 +214,10 @@ class Parsed:
             faulty = pl.any_horizontal(faults.values())
             self.require(frame.filter(faulty).unique("line", keep="first", maintain_order=True), faults)
             frame = frame.remove(faulty)
-        return self._with_file(frame)
+        return self.with_file(frame)
 
     def _sound_statuses(self, frame: pl.DataFrame) -> pl.DataFrame:
         captured = pl.col("known") == CAPTURED
-        # Every retweet repeats its original, of which one copy is enough.
-        frame = frame.with_columns(pl.col("reported_shares").max().over("id")).filter(
-            captured | (pl.col("id").is_first_distinct().over("known"))
-        )
         ids = (without_null_words(pl.col(name)) for name in ("id", "user_id", "target", "via"))
         frame = frame.with_columns(self.times(frame, "at", self.file), *ids)
         needs = {"no id": "id", "no author id": "user_id", "no readable time": "at"}
@@ -190,4 +230,4 @@ class Parsed:
             self.unreadable_posts.extend(
                 unreadable.filter(pl.col("target").is_null()).select("reported_shares", message_id="id")
             )
-        return self._with_file(frame.remove(faulty))
+        return self.with_file(frame.remove(faulty))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import polars as pl
 import pytest
 import zstandard
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from cassim.model.errors import CassimError
@@ -144,6 +144,92 @@ def mastodon(drawn):
     return {"a.json": json.dumps(boosts)}
 
 
+def academictwitter(drawn):
+    tweets, originals = zip(*v2_pairs(drawn), strict=True)
+    users = [{"id": c.author, "username": f"u{c.author}"} for c in drawn]
+    included = [original | {"referenced_tweets": {}, "entities": {"urls": {}}} for original in originals]
+    return {"data_1.json": json.dumps(tweets), "users_1.json": json.dumps({"users": users, "tweets": included})}
+
+
+def v2_renamed(drawn):
+    return {"a.jsonl": v2_page(drawn)["a.jsonl"].replace('tweets"', 'posts"')}
+
+
+def snscrape(drawn):
+    def tweet(id_, user, at, text, original=None):
+        own = {"id": int(id_), "date": str(datetime.fromtimestamp(at, UTC)), "user": {"id": int(user)}}
+        return own | {"rawContent": text, "retweetedTweet": original}
+
+    rows = (tweet(id_, user, at, "cut", tweet(c.id, c.author, c.at, c.text)) for c, user, at, id_ in retweets(drawn))
+    return {"a.jsonl": lines(rows)}
+
+
+def graphql_tweets(drawn):
+    def tweet(id_, user, at, text, **more):
+        created = f"{datetime.fromtimestamp(at, UTC):%a %b %d %H:%M:%S +0000 %Y}"
+        legacy = {"created_at": created, "full_text": text, **more}
+        return {"rest_id": id_, "core": {"user_results": {"result": {"rest_id": user}}}, "legacy": legacy}
+
+    return [
+        tweet(id_, user, at, "cut", retweeted_status_result={"result": {"tweet": tweet(c.id, c.author, c.at, c.text)}})
+        for c, user, at, id_ in retweets(drawn)
+    ]
+
+
+def graphql_response(drawn):
+    entries = [{"content": {"itemContent": {"tweet_results": {"result": each}}}} for each in graphql_tweets(drawn)]
+    return {"a.json": json.dumps({"data": {"timeline": {"instructions": [{"entries": entries}]}}}, indent=2)}
+
+
+def tid(at, clock=0):
+    number = (at * 10**6 << 10) + clock
+    return "".join("234567abcdefghijklmnopqrstuvwxyz"[number >> shift & 31] for shift in range(60, -1, -5))
+
+
+def bluesky_records(drawn):
+    """Each record with the fields that all streams give it."""
+
+    def record(user, at, kind, clock, **content):
+        place = {"did": user, "collection": f"app.bsky.feed.{kind}", "rkey": tid(at, clock)}
+        return at, place | {"record": content | {"createdAt": iso(at)}}
+
+    for number, c in enumerate(drawn):
+        yield record(c.author, c.at, "post", number, text=c.text)
+        subject = {"uri": f"at://{c.author}/app.bsky.feed.post/{tid(c.at, number)}"}
+        yield from (record(user, at, "repost", number, subject=subject) for user, at in c.shares)
+
+
+def jetstream_v2(drawn):
+    kind = {"$type": "network.bsky.jetstream.subscribeEvents#commit", "operation": "create"}
+    return {"a": lines({"payload": kind | each | {"time": iso(at)}} for at, each in bluesky_records(drawn))}
+
+
+def jetstream_backfill(drawn):
+    crawl, commits = {"time_us": (START + 10**8) * 10**6}, (each for _, each in bluesky_records(drawn))
+    return {"a": lines(crawl | {"did": each.pop("did"), "commit": each | {"operation": "create"}} for each in commits)}
+
+
+def tap(drawn):
+    crawl = {"action": "create", "live": False, "rev": tid(START + 10**8)}
+    return {"a": lines({"id": 1, "type": "record", "record": each | crawl} for _, each in bluesky_records(drawn))}
+
+
+def bluesky_feed(drawn):
+    def post(c):
+        view = {"uri": f"at://{c.author}/app.bsky.feed.post/{c.id}", "author": {"did": c.author}}
+        return view | {"record": {"text": c.text}, "indexedAt": iso(c.at)}
+
+    feed = [
+        {"post": post(c), "reason": {"by": {"did": user}, "indexedAt": iso(at)}} for c, user, at, _ in retweets(drawn)
+    ]
+    return {"a.json": json.dumps({"feed": feed, "cursor": "c"})}
+
+
+def mastodon_events(drawn):
+    statuses = json.loads(mastodon(drawn)["a.json"])
+    return {"a.txt": ":)\n" + "".join(f"event: update\ndata: {json.dumps(each)}\n\n:thump\n" for each in statuses)}
+
+
 def sina(drawn):
     def china(at):
         return f"{datetime.fromtimestamp(at, timezone(timedelta(hours=8))):%Y-%m-%d-%H:%M:%S}"
@@ -187,7 +273,75 @@ def forest(drawn):
     return {"c.txt": lines("".join(f"{u},{at * 1e3:.9e} " for u, at in [(c.author, c.at), *c.shares]) for c in drawn)}
 
 
+def ctcp(drawn):
+    rows = [(n, c.author, user, c.id, at - c.at) for n, (c, user, at, _) in enumerate(retweets(drawn))]
+    metadata = [("casid", "pub_time"), *((c.id, c.at) for c in drawn)]
+    return {"weibo.csv": table([("id", "src", "dst", "cas", "time"), *rows]), "weibo_metadata.csv": table(metadata)}
+
+
+def status_table(header, clock):
+    """One row for each status, under a header of `their name=which value` pairs."""
+
+    def write(drawn):
+        rows = [{"id": c.id, "user": c.author, "at": clock(c.at), "text": c.text, "flag": "no"} for c in drawn]
+        for c, user, at, own in retweets(drawn):
+            original = {"of": c.id, "of_user": c.author, "of_at": clock(c.at), "flag": "yes"}
+            text = f"RT @n{c.author}: {c.text}"
+            rows.append({"id": own, "user": user, "at": clock(at), "text": text, **original})
+        columns = dict(pair.split("=") for pair in header.split())
+        rows = [row | {"handle": f"n{row['user']}"} for row in rows]
+        return {"a": pl.DataFrame({name: [row.get(key) for row in rows] for name, key in columns.items()}).write_csv()}
+
+    return write
+
+
+def written(form):
+    return lambda at: f"{datetime.fromtimestamp(at, UTC):{form}}"
+
+
+def twitwi_bluesky(drawn):
+    posts = {c.id: {"uri": c.id, "user_did": c.author, "timestamp_utc": c.at, "text": c.text} for c in drawn}
+    rows = [
+        posts[c.id] | {"repost_by_user_did": user, "repost_timestamp_utc": at} for c, user, at, _ in retweets(drawn)
+    ]
+    return {"a": pl.DataFrame(rows).write_csv()}
+
+
+def telegram(drawn):
+    def chat(number, user, at, text, **more):
+        message = {"id": 1, "type": "message", "date_unixtime": str(at), "from": f"n{user}", "from_id": user}
+        chat = {"name": f"n{user}", "type": "public_channel", "id": number}
+        return json.dumps(chat | {"messages": [message | {"text": text, **more}]}, indent=1)
+
+    chats = [chat(int(c.id), c.author, c.at, c.text) for c in drawn]
+    for c, user, at, own in retweets(drawn):
+        chats.append(chat(int(own), user, at, [{"type": "bold", "text": c.text}], forwarded_from=f"n{c.author}"))
+    return {str(number): text for number, text in enumerate(chats)}
+
+
+STATUS_TABLES = {
+    "plain": ("id=id user=user time=at text=text repost_of=of", written("%FT%TZ")),
+    "twitwi": ("id=id timestamp_utc=at text=text user_id=user retweeted_id=of retweeted_timestamp_utc=of_at", str),
+    "rtweet": ("user_id=user status_id=id created_at=at text=text retweet_status_id=of", written("%F %T")),
+    "x-information-operations": (
+        "tweetid=id userid=user user_screen_name=handle tweet_text=text tweet_time=at retweet_tweetid=of",
+        written("%F %R"),
+    ),
+    "tcat": ("id=id time=at from_user_name=handle text=text from_user_id=user", str),
+    "4cat": ("id=id timestamp=at body=text author=handle author_id=user is_retweet=flag", written("%F %T")),
+    "4cat-telegram": (
+        "id=id author=user body=text unix_timestamp=at author_forwarded_from_id=of_user"
+        " unix_timestamp_forwarded_from=of_at",
+        str,
+    ),
+    "coordination-toolkit": ("message_id=id user_id=user repost_id=of reply_id=- message=text timestamp=at", str),
+}
+# These know an original only by its author and its text or time.
+BY_LIKENESS = ("tcat", "4cat", "4cat-telegram", "telegram")
 CASES = {
+    **{f"{name} statuses": (name, status_table(*layout)) for name, layout in STATUS_TABLES.items()},
+    "twitwi-bluesky": ("twitwi-bluesky", twitwi_bluesky),
+    "telegram": ("telegram", telegram),
     "plain csv": ("plain", plain_csv),
     "plain single table": ("plain", plain_single_json),
     "v1 lines": ("twitter-v1", lambda drawn: {"a": lines(v1_tweets(drawn))}),
@@ -200,14 +354,25 @@ CASES = {
     "twarc-csv": ("twarc-csv", twarc_csv),
     "bluesky": ("bluesky", bluesky),
     "mastodon": ("mastodon", mastodon),
+    "academictwitteR": ("twitter-v2", academictwitter),
+    "v2 renamed": ("twitter-v2", v2_renamed),
+    "snscrape": ("snscrape", snscrape),
+    "zeeschuimer": ("twitter-graphql", lambda drawn: {"a": lines({"data": each} for each in graphql_tweets(drawn))}),
+    "graphql response": ("twitter-graphql", graphql_response),
+    "jetstream v2": ("bluesky", jetstream_v2),
+    "jetstream backfill": ("bluesky", jetstream_backfill),
+    "tap": ("bluesky", tap),
+    "bluesky feed": ("bluesky", bluesky_feed),
+    "mastodon events": ("mastodon", mastodon_events),
     "sina": ("sina", sina),
     "twitter2012": ("twitter2012", twitter2012),
     "rumour-trees": ("rumour-trees", rumour_trees),
     "deephawkes": ("deephawkes", deephawkes),
     "mshgat": ("mshgat", mshgat),
     "forest": ("forest", forest),
+    "ctcp": ("ctcp", ctcp),
 }
-WITHOUT_TEXT = ("twitter2012", "deephawkes", "mshgat", "forest")
+WITHOUT_TEXT = ("twitter2012", "deephawkes", "mshgat", "forest", "ctcp")
 PACKERS = (bytes, gzip.compress, zstandard.compress, bz2.compress, lzma.compress)
 
 
@@ -234,6 +399,7 @@ def summarise(found, unit):
 @given(drawn=cascades(), pack=st.sampled_from(PACKERS), copies=st.integers(1, 2), forced=st.booleans())
 def test_cascades_survive(case, drawn, pack, copies, forced):
     name, write = CASES[case]
+    assume(name not in BY_LIKENESS or len({c.author for c in drawn}) == len(drawn))
     found = read_back(write(drawn), pack, copies, format=name if forced else "auto")
     read = summarise(found, lambda time: time.epoch("s"))
     expected = [(c.author, c.at, c.text, sorted(c.shares)) for c in drawn]
@@ -287,5 +453,10 @@ def test_damage_gives_sound_tables_or_a_sentence(case, drawn, rng):
     files[name] = files[name][:at] + junk + files[name][at + rng.choice([0, 1, 5, 10_000]) :]
     with suppress(CassimError):
         found = read_back(files, max_rejected=1)
-        assert found.posts.drop("text", "reported_shares").null_count().row(0) == (0, 0, 0, 0)
+        assert found.posts.select("message_id", "author_id", "posted_at", "captured").null_count().row(0) == (
+            0,
+            0,
+            0,
+            0,
+        )
         assert found.shares.drop("parent_id", "share_id").null_count().row(0) == (0, 0, 0)
