@@ -2,6 +2,8 @@
 
 import os
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,6 +29,7 @@ TIME_UNITS = {  # in seconds
     **{"nanoseconds": 1e-9, "microseconds": 1e-6, "milliseconds": 1e-3, "seconds": 1.0},
     **{"minutes": 60.0, "hours": 3600.0, "days": 86400.0, "years": 365 * 86400.0},
 }
+MOST_TOPICS = 1000
 CHOICES = {
     "format": ("auto", *FORMATS),
     "date_order": ("auto", "dmy", "mdy"),
@@ -44,6 +47,15 @@ def setting(default: Any, description: str, **limits: Any) -> Any:
     return Field(default, description=description, **limits)
 
 
+@contextmanager
+def as_invalid_value() -> Iterator[None]:
+    """Pydantic says which setting is at fault only for a ValueError."""
+    try:
+        yield
+    except CassimError as error:
+        raise ValueError(str(error).rstrip(".")) from None
+
+
 class Checked(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -59,13 +71,22 @@ class Checked(BaseModel):
     @classmethod
     def is_a_duration(cls, value: Any) -> str | None:
         if value is not None:
-            parse_duration(value := as_written(value))
+            with as_invalid_value():
+                parse_duration(value := as_written(value))
         return value
 
     @field_validator("start", "as_of", "compare_at", "graph_date", mode="before", check_fields=False)
     @classmethod
     def is_a_time(cls, value: Any) -> str | None:
-        return None if value is None else parse_time(str(value)).isoformat()
+        with as_invalid_value():
+            return None if value is None else parse_time(str(value)).isoformat()
+
+    @field_validator("top_topics", check_fields=False)
+    @classmethod
+    def are_several(cls, values: list[int]) -> list[int]:
+        if not all(2 <= value <= MOST_TOPICS for value in values):
+            raise ValueError(f"list numbers from 2 to {MOST_TOPICS}")
+        return values
 
 
 class Reading(Checked):
@@ -108,7 +129,7 @@ class Settings(Collecting):
         "A Hugging Face encoder, by name or as a local folder.",
     )
     embedding_cache: str | None = setting(None, "The folder of cached embeddings; by default inside the output folder.")
-    topics: int = setting(25, "The number of topics; 0 picks it by coherence.", ge=0, le=1000)
+    topics: int = setting(25, "The number of topics; 0 picks it by coherence.", ge=0, le=MOST_TOPICS)
     min_shares: int = setting(5, "The topic analysis covers users with more shares than this.", ge=0)
     top_topics: list[int] = setting([2, 3, 6], "A value of K for SP@K and IP@K.", min_length=1)
     permutations: int = setting(199, "Draws from the null models.", ge=39, le=100_000)
@@ -144,9 +165,9 @@ class Settings(Collecting):
     settle: str = setting("1m", "How long a file must stay unchanged before a sensor acts on it.")
     allow_simulated: bool = setting(False, "Let retraining and the sensors work from simulated data.")
 
-    simulated_users: int = setting(2000, "Users in the simulated data.")
-    simulated_messages: int = setting(2000, "Messages in the simulated data.")
-    topic_effect: float = setting(1.0, "How much topics matter in the simulated data; 0 for not at all.")
+    simulated_users: int = setting(2000, "Users in the simulated data.", ge=2)
+    simulated_messages: int = setting(2000, "Messages in the simulated data.", ge=1)
+    topic_effect: float = setting(1.0, "How much topics matter in the simulated data; 0 for not at all.", ge=0, le=10)
 
     @property
     def options(self) -> Options:

@@ -6,7 +6,7 @@ from cassim.pipeline.report.labels import decimal
 from cassim.pipeline.storage.records import Metrics
 
 # For each compared score: what it judges, its name, and the sign of a difference that is good.
-QUESTIONS = {"msle": ("final size", "MSLE", -1), "map100": ("next adopters", "MAP@100", 1)}
+COMPARED = {"msle": ("final size", "MSLE", -1), "map100": ("next adopters", "MAP@100", 1)}
 
 
 class Answer(NamedTuple):
@@ -26,7 +26,7 @@ def answer(metrics: Metrics) -> Answer:
         return Answer("This run scored only the naive forecaster.", [])
     subjects: dict[str, list[str]] = {}
     details = []
-    for name, (subject, label, good) in QUESTIONS.items():
+    for name, (subject, label, good) in COMPARED.items():
         gap = metrics.against_naive.get(name)
         if gap is None:
             why = "no test message gained an adopter" if name in scores[model] else f"{model} does not forecast this"

@@ -109,7 +109,7 @@ def test_ingest_writes_only_the_input_tables_and_says_what_it_found(demo):
     ("arguments", "cause"),
     [
         (["run", "nowhere.csv"], "nowhere.csv"),
-        (["run", "--observe", "soon"], "not a duration"),
+        (["run", "--observe", "soon"], "observe cannot be 'soon'"),
         (["run", "--model", "oracle"], "choose from"),
         (["run", "--config", "model.py"], "TOML"),
         (["run", "out/simulated", "--horizon", "5y", "--encoder", "encoder"], "Shorten --horizon"),
