@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from cassim.pipeline.ingest.readers.bluesky_records import tid_time
 from cassim.pipeline.ingest.readers.columns import simplified
 from cassim.pipeline.ingest.readers.reposts_by_text import retweeted_handle
 from cassim.pipeline.ingest.readers.snowflake import snowflake_times
+from cassim.pipeline.tables import TIME
 
 EPOCH = "%s"
 
@@ -48,6 +50,9 @@ def _reposts_from_flags(rows: pl.DataFrame) -> pl.DataFrame:
     """A repost has no row or id of its own: the post's row is written again, and names who reposted it and when."""
     quotes_a_post = pl.col("quote_of").str.contains("/app.bsky.feed.post/", literal=True)  # not a list or a feed
     posts = _embedded(rows).with_columns(pl.when(quotes_a_post).then("quote_of"))
+    keys = posts.select(pl.when(pl.col("quoted_at").is_null()).then(pl.col("quote_of").str.split("/").list.last()))
+    told = pl.Series([tid_time(key) if key else None for key in keys.to_series()], dtype=pl.Int64).cast(TIME)
+    posts = posts.with_columns(pl.col("quoted_at").fill_null(told))  # the firehose gives none
     reposts = posts.drop_nulls("reposter_user_id").select(
         "line",
         id=pl.format("{} by {}", "id", "reposter_user_id"),

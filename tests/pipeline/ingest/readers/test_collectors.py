@@ -80,6 +80,12 @@ def test_a_quote_of_a_bluesky_list_is_a_post(read):
     assert (found.posts["message_id"].to_list(), shares(found)) == ([post, "r"], [(post, "b", "14:01", "a")])
 
 
+def test_a_quoted_bluesky_post_without_a_time_has_that_of_its_key(read):
+    post = "at://a/app.bsky.feed.post/3m7hzqrjojp2o"
+    found = read(f"uri,user_did,timestamp_utc,quoted_uri,quoted_user_did\nq,b,1765197000,{post},a\n")
+    assert found.posts.select("author_id", MINUTE).rows() == [("a", "12:28")]
+
+
 def test_information_operations_cut_times_to_the_minute_and_may_omit_the_author(read):
     original, retweet = (int(FIRST) + (seconds * 1000 << 22) for seconds in (20, 40))
     header = "tweetid,userid,tweet_text,tweet_time,retweet_userid,retweet_tweetid\n"
