@@ -35,12 +35,17 @@ def read(source: Source, parsed: Parsed) -> None:
     ids = (theirs for theirs, ours in wanted.items() if ours.endswith("_id"))
     rows = rows.with_columns(exact_ids(rows[name], f"column {name} of {source.name}") for name in ids).rename(wanted)
     if not is_metadata:
-        delay = pl.col("delay").str.strip_chars().str.replace(DECIMAL_COMMA, "$1.$2")
-        rows = rows.with_columns(delay.cast(pl.Float64, strict=False))
+        rows = rows.with_columns(_numbers(rows["delay"].str.strip_chars()))
     needed = METADATA if is_metadata else FORWARDS
     needed = {theirs: ours for theirs, ours in needed.items() if ours != "delay"}  # such a row may yet name the author
     rows = parsed.require(rows, {f"no readable {theirs}": pl.col(ours).is_null() for theirs, ours in needed.items()})
     (parsed.cascade_starts if is_metadata else parsed.forwards)[parsed.file] = rows
+
+
+def _numbers(text: pl.Series) -> pl.Series:
+    if text.str.contains(DECIMAL_COMMA).any():  # then a point can only group thousands
+        text = text.str.replace_all(r"\.(\d{3})\b", "$1").str.replace(DECIMAL_COMMA, "$1.$2")
+    return text.cast(pl.Float64, strict=False)
 
 
 def _first_sources(steps: pl.DataFrame) -> pl.DataFrame:

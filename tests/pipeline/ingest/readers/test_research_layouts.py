@@ -168,3 +168,9 @@ def test_ctcp(folder):
     ]
     assert times(found) == ["2024-03-13 14:01", "2000-01-02 00:00", "2001-01-01 00:00"]
     assert found.shares["parent_id"].to_list() == ["x", "a", "b"] and found.collection.skipped == {}
+
+
+def test_ctcp_from_a_spreadsheet_with_decimal_commas(folder):
+    forwards = "ID;SRC;DST;CAS;TIME\n0;a;b;p;60,5\n1;b;c;p;1.500\n"
+    found = ingest(folder({"w.csv": forwards, "w_metadata.csv": "casid;pub_time\np;1710338400\n"}))
+    assert times(found) == ["2024-03-13 14:01", "2024-03-13 14:25"]
