@@ -19,7 +19,7 @@ from cassim.pipeline.ingest.readers.bluesky_records import (
     tid_time,
 )
 from cassim.pipeline.ingest.readers.json_records import json_records
-from cassim.pipeline.ingest.readers.json_shapes import Count, from_iso
+from cassim.pipeline.ingest.readers.json_shapes import AnyCount, count_in, from_iso
 from cassim.pipeline.ingest.readers.parsed import CAPTURED, DELETED, EMBEDDED, STATUS, Parsed
 from cassim.pipeline.ingest.readers.source import Source
 
@@ -33,8 +33,8 @@ class Author(Struct, gc=False):
     handle: str | None = None
     name: str | None = field(default=None, name="displayName")
     display_name: str | None = None
-    followers: Count | None = field(default=None, name="followersCount")
-    followers_count: Count | None = None
+    followers: AnyCount = field(default=None, name="followersCount")
+    followers_count: AnyCount = None
 
 
 class View(Struct, gc=False):
@@ -43,8 +43,8 @@ class View(Struct, gc=False):
     value: Content | None = None
     indexed: str | None = field(default=None, name="indexedAt")
     indexed_at: str | None = None
-    reposts: Count | None = field(default=None, name="repostCount")
-    repost_count: Count | None = None
+    reposts: AnyCount = field(default=None, name="repostCount")
+    repost_count: AnyCount = None
 
 
 class Quoted(View, gc=False):
@@ -112,7 +112,7 @@ def _add_item(parsed: Parsed, line: int, item: Item) -> None:
 
 
 def _add(parsed: Parsed, line: int, view: View, content: Content | None, embed: Quoted | None, known: int) -> None:
-    count = view.repost_count if view.reposts is None else view.reposts
+    count = count_in(view.repost_count if view.reposts is None else view.reposts)
     if embed:
         _add_quoted(parsed, line, embed)
     if known == EMBEDDED and content and parsed.is_repeat(known, view.uri, count):
@@ -149,7 +149,7 @@ def _add_repost(parsed: Parsed, line: int, reason: Reason, user: Author, target:
 
 
 def _add_author(parsed: Parsed, author: Author) -> None:
-    followers = author.followers_count if author.followers is None else author.followers
+    followers = count_in(author.followers_count if author.followers is None else author.followers)
     parsed.user_details.append(
         author.did, handle_of(author.handle), author.name or author.display_name or None, followers, None
     )

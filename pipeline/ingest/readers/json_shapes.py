@@ -34,6 +34,8 @@ class Identified(Struct, gc=False):
 
 
 def count_in(written: AnyCount) -> int | None:
+    if written is None:
+        return None
     if type(written) is int:
         return written if 0 <= written < 2**32 else None
     digits = str(written).removesuffix(".0")

@@ -229,7 +229,7 @@ def test_bluesky_views(folder, whole, sdk):
     def quote(did, quoted):
         return view(did, embed={"record": {"uri": quoted["uri"]}}) | {"embed": {"record": quoted}}
 
-    original = view("a", "value", text="hi", embed={"images": [{}]}) | {"repostCount": 4}
+    original = view("a", "value", text="hi", embed={"images": [{}]}) | {"repostCount": 4.0 if sdk else 4}
     first, second = quote("b", original), quote("c", {"uri": f"at://x/app.bsky.feed.post/{KEY}", "notFound": True})
     shapes = {
         "search": {"posts": [first, second]},
