@@ -69,8 +69,8 @@ def _seconds_and_authors(rows: pl.DataFrame) -> pl.DataFrame:
     """Times are cut to the minute, and some releases name a retweeted author only in the text."""
     exact = snowflake_times(pl.col("id"))
     known = rows.select("handle", "user_id").drop_nulls().unique("handle")
-    handle = pl.when(pl.col("repost_of").is_not_null()).then(retweeted_handle(pl.col("text")))
-    rows, handle = rows.with_columns(original_handle=handle), pl.col("original_handle")
+    named = pl.when(pl.col("repost_of").is_not_null()).then(retweeted_handle(pl.col("text")))
+    rows, handle = rows.with_columns(original_handle=named), pl.col("original_handle")
     author = handle.replace_strict(known["handle"], known["user_id"], default="@" + handle)
     return rows.with_columns(
         at=pl.when(exact.dt.truncate("1m") == pl.col("at")).then(exact).otherwise("at"),
