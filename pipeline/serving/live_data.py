@@ -124,10 +124,10 @@ def with_pseudonyms(raw: Raw, parsed: Parsed, key: Key) -> Raw:
 def with_stored_messages(raw: Raw, version: Version) -> Raw:
     """Add the posts and shares that the version has stored of these messages."""
     ids = message_ids(raw)
-    parsed = positions(ids, version.messages["message_id"])
-    if (parsed < 0).all():
+    rows = positions(ids, version.messages["message_id"])
+    if (rows < 0).all():
         return raw
-    stored = version.messages[parsed[parsed >= 0]]
+    stored = version.messages[rows[rows >= 0]]
     cascades = version.world.history.cascades.take(stored["message"].to_numpy().astype(np.int64))
     message = row_of(cascades.ptr)
     users = version.user_ids.gather(cascades.user)
