@@ -1,6 +1,7 @@
 """Recognising each file's format from its content, and handing it to that format's reader."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
@@ -30,6 +31,7 @@ from cassim.pipeline.ingest.readers.source import IF_NO_DATA, NoDataError, Sourc
 from cassim.pipeline.ingest.readers.unrelated import is_about_the_data, is_named_as_no_data
 from cassim.pipeline.storage.remote import fetched
 
+CONTROL_CODES = re.compile(r"[\x00-\x08\x0e-\x1a]")  # no text has several
 RECORDS_TO_RECOGNISE = 200
 BYTES_TO_CLAIM = 2**15  # more than one record, since a look-alike may show only in a repost
 OF_A_MESSAGE = known_names({}) - set(map(simplified, ("id", "created_at", "user_id", "lang", *OF_A_USER)))
@@ -154,7 +156,7 @@ def _refuse_unreadable(source: Source) -> None:
         raise UnrecognisedError(f"{source.name} is an archive within an archive: unpack the outer one.")
     if source.head in ([], ["[]"]):
         raise NoDataError(f"{source.name} is empty: give a file with posts or shares in it.")
-    if source.head[0].count("\0") > 3:
+    if len(CONTROL_CODES.findall("".join(source.head[:3]))) > 3:
         raise UnrecognisedError(f"{source.name} is not text in UTF-8, or in UTF-16 with a BOM: save it as CSV UTF-8.")
     if source.head[0].startswith("window.YTD"):
         raise UnrecognisedError(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryFile
 from typing import IO, Any, AnyStr
 
@@ -85,7 +86,9 @@ class Source:
         import chardet  # slow to load, and seldom needed
 
         found = chardet.detect(line, max_bytes=BLOCK, include_encodings=ENCODINGS, compat_names=False)["encoding"]
-        return found if found in (UTF16, WINDOWS) else UTF8
+        # Western text has its accents one by one. Another script would be garbled, so it stays unreadable.
+        is_western = median(map(len, re.findall(rb"[\x80-\xff]+", start))) <= 2
+        return found if found == UTF16 or (found == WINDOWS and is_western) else UTF8
 
     @cached_property
     def head(self) -> list[str]:

@@ -205,3 +205,11 @@ def test_saved_frames_of_statuses_and_users_hold_no_real_id(tmp_path):
 def test_timedeltas_are_durations():
     settings = Settings(observe=timedelta(minutes=90), horizon=timedelta(weeks=1), settle=timedelta(seconds=3601))
     assert (settings.observe, settings.horizon, settings.settle) == ("90m", "7d", "3601s")
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("Привет, как дела", "cp1251"), ("今天天气很好我们出去玩", "gb18030")])
+def test_the_code_page_of_another_script_is_refused_and_not_garbled(tmp_path, text, encoding):
+    rows = "".join(f"m{day};a;2024-03-0{day};{text}\n" for day in range(1, 9))
+    (tmp_path / "posts.csv").write_text(f"message_id;author_id;posted_at;text\n{rows}", encoding=encoding)
+    with pytest.raises(CassimError, match="UTF-8"):
+        ingest(tmp_path)
