@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -10,7 +11,7 @@ from cassim.pipeline.ingest.readers.clocks import latest_possible
 from cassim.pipeline.ingest.readers.ids import NULL_WORDS, without_null_words
 from cassim.pipeline.ingest.readers.options import ReadOptions
 from cassim.pipeline.ingest.readers.source import Source
-from cassim.pipeline.ingest.readers.times import parse_times, plausible
+from cassim.pipeline.ingest.readers.times import parse_times, plausible, usual_times
 from cassim.pipeline.tables import ATTRIBUTES, FOLLOWS, TIME, USER_DETAILS
 
 BATCH = 50_000
@@ -19,6 +20,9 @@ LOOSE = 3  # embedded, but saved apart from whatever referred to it
 IN_FUTURE = "dated in the future"
 STATUS, ACCOUNT, EITHER = "status", "account", "either"  # what a notice is about
 DELETED, DROPPED, SUSPENDED, PROTECTED, PRIVATE = "deleted", "dropped", "suspended", "protected", "private"
+
+Place = tuple[str, ...]  # the columns that say where a row was read
+LINE, LINE_AND_FILE = ("line",), ("line", "file")
 
 Columns = dict[str, Any]
 STATUSES: Columns = {
@@ -66,10 +70,15 @@ class Rows:
     """A table that grows row by row, kept as compact frames rather than Python objects."""
 
     def __init__(self, columns: Columns, finish: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame) -> None:
-        self.schema, self.finish = pl.Schema(columns), finish
+        self.columns, self.finish = columns, finish
         self.cells: list[object] = []  # row after row: slices of one list become columns fastest
+        self.files: list[str] = []  # of the first of those rows, which earlier files have left waiting
         self.full = BATCH * len(columns)
         self.frames: list[pl.DataFrame] = []
+
+    @cached_property
+    def schema(self) -> pl.Schema:
+        return pl.Schema(self.columns)
 
     def append(self, *row: object) -> None:
         self.cells += row
@@ -77,16 +86,25 @@ class Rows:
             self.flush()
 
     def extend(self, frame: pl.DataFrame) -> None:
+        self._flush_waiting()
         self.frames.append(self.finish(frame))
+
+    def extend_finished(self, frame: pl.DataFrame) -> None:
+        self._flush_waiting()
+        self.frames.append(frame)
 
     def __bool__(self) -> bool:
         return bool(self.cells or self.frames)
 
+    def end_file(self, file: str) -> None:
+        """Its rows wait for those of the next files, since a frame costs as much to finish as thousands of rows do."""
+        self.files += [file] * (len(self.cells) // len(self.columns) - len(self.files))
+
     def flush(self) -> None:
+        self._flush_waiting()
         if self.cells:
             cells, self.cells = self.cells, []
-            columns = {name: cells[place :: len(self.schema)] for place, name in enumerate(self.schema)}
-            self.extend(pl.DataFrame(columns, schema=self.schema))
+            self.extend(self._as_frame(cells))
 
     def take(self) -> pl.DataFrame:
         self.flush()
@@ -94,6 +112,16 @@ class Rows:
         if len(frames) == 1 and frames[0].schema.keys() >= self.schema.keys():
             return frames[0]
         return pl.concat([self.finish(self.schema.to_frame()), *frames], how="diagonal_relaxed")
+
+    def _flush_waiting(self) -> None:
+        if self.files:
+            files, end = pl.Series("file", self.files, pl.Categorical), len(self.files) * len(self.columns)
+            cells, self.cells, self.files = self.cells[:end], self.cells[end:], []
+            self.extend(self._as_frame(cells).hstack([files]))
+
+    def _as_frame(self, cells: list[object]) -> pl.DataFrame:
+        width = len(self.columns)
+        return pl.DataFrame({name: cells[place::width] for place, name in enumerate(self.columns)}, self.schema)
 
 
 class Parsed:
@@ -143,18 +171,17 @@ class Parsed:
         self.citations = Rows({"line": pl.Int64, "citing": pl.String, "message_id": pl.String}, self.with_file)
 
     def begin(self, file: str, parts: pl.DataFrame | None = None) -> None:
-        """Label the rows that follow with this file's name, or with those of the `parts` from which it was joined."""
-        for rows in (
-            self.statuses,
-            self.timed_statuses,
-            self.posts,
-            self.shares,
-            self.adoptions,
-            self.citations,
-            self.notices,
-            self.rejected,
-        ):
-            rows.flush()
+        """Label the rows that follow with this file's name, or with those of the `parts` from which it was joined.
+
+        An empty name ends the reading.
+        """
+        of_statuses = self.statuses, self.timed_statuses, self.notices
+        for rows in (*of_statuses, self.posts, self.shares, self.adoptions, self.citations):
+            if file and self.parts is None:
+                rows.end_file(self.file)
+            else:
+                rows.flush()
+        self.rejected.flush()
         self.records_in[self.file] += self.records - self.records_counted
         for part in [] if self.parts is None else self.parts["file"]:
             self.records_in[part], self.tables[part] = 0, self.tables.get(self.file)
@@ -180,25 +207,27 @@ class Parsed:
     def reject(self, line: int, reason: str) -> None:
         self.rejected.append(line, reason)
 
-    def require(self, frame: pl.DataFrame, reasons: dict[str, pl.Expr]) -> pl.DataFrame:
+    def require(self, frame: pl.DataFrame, reasons: dict[str, pl.Expr], place: Place = LINE) -> pl.DataFrame:
         """Reject the rows for which a reason holds, and return the others."""
         fault = frame.select(pl.coalesce(pl.when(test).then(pl.lit(why)) for why, test in reasons.items())).to_series()
         if not fault.count():
             return frame
-        self.rejected.extend(frame.select("line", reason=fault).drop_nulls("reason"))
+        self.rejected.extend(frame.select(*place, reason=fault).drop_nulls("reason"))
         return frame.filter(fault.is_null())
 
-    def times(self, frame: pl.DataFrame, name: str, where: str) -> pl.Series:
+    def times(self, frame: pl.DataFrame, name: str, where: str, place: Place = LINE) -> pl.Series:
         """A column as times. The first value that is no possible time is kept, for a refusal to show."""
         times = parse_times(frame[name], self.options, where, self.date_orders)
         bad = (frame[name].is_not_null() & (times > latest_possible()).fill_null(True)).arg_true()
         if len(bad):
-            line, file = self.with_file(frame.select("line")[bad[0]]).row(0)
+            line, file = self.with_file(frame.select(place)[bad[0]]).row(0)
             self.bad_times[file, line] = frame[name].gather(bad[0]).cast(pl.String).item()
         return times
 
     def with_file(self, frame: pl.DataFrame) -> pl.DataFrame:
-        if self.parts is None:
+        if "file" in frame:
+            return frame
+        if self.parts is None or "line" not in frame:
             return frame.with_columns(file=pl.lit(self.file, pl.Categorical))
         place = self.parts["before"].search_sorted(frame["line"], side="left") - 1
         files, before = self.parts["file"].cast(pl.Categorical).gather(place), self.parts["before"].gather(place)
@@ -208,26 +237,44 @@ class Parsed:
         """For layouts with a whole cascade on a line, which counts as one unreadable row however many items are."""
         user, at = ("author_id", "posted_at") if "posted_at" in frame.columns else ("user_id", "shared_at")
         if len(frame):
-            frame = frame.with_columns(plausible(frame[at]))
+            frame = frame.with_columns(_file_by_file(frame, at, lambda rows, _: plausible(rows[at])))
             faults = {"no user id": pl.col(user).is_in(NULL_WORDS), "no readable time": pl.col(at).is_null()}
             faults[IN_FUTURE] = pl.col(at) > latest_possible()
-            faulty = pl.any_horizontal(faults.values())
-            self.require(frame.filter(faulty).unique("line", keep="first", maintain_order=True), faults)
-            frame = frame.remove(faulty)
+            faulty = frame.select(pl.any_horizontal(faults.values())).to_series()
+            if faulty.any():
+                place = _place(frame)
+                self.require(frame.filter(faulty).unique(place, keep="first", maintain_order=True), faults, place)
+                frame = frame.remove(faulty)
         return self.with_file(frame)
 
     def _sound_statuses(self, frame: pl.DataFrame) -> pl.DataFrame:
-        captured = pl.col("known") == CAPTURED
-        ids = (without_null_words(pl.col(name)) for name in ("id", "user_id", "target", "via"))
-        frame = frame.with_columns(self.times(frame, "at", self.file), *ids)
+        if frame.is_empty():
+            return self.with_file(frame.cast({"at": TIME}))
+        place = _place(frame)
+        times = _file_by_file(frame, "at", lambda rows, file: self.times(rows, "at", file or self.file, place))
+        frame = frame.with_columns(times, without_null_words(pl.col("id", "user_id", "target", "via")))
         needs = {"no id": "id", "no author id": "user_id", "no readable time": "at"}
         faults = {why: pl.col(name).is_null() for why, name in needs.items()}
         faults[IN_FUTURE] = pl.col("at") > latest_possible()
-        faulty = pl.any_horizontal(faults.values())
-        unreadable = frame.filter(faulty)
-        if len(unreadable):
-            self.require(unreadable.filter(captured), faults)
+        faulty = frame.select(pl.any_horizontal(faults.values())).to_series()
+        if faulty.any():
+            unreadable, frame = frame.filter(faulty), frame.remove(faulty)
+            self.require(unreadable.filter(known=CAPTURED), faults, place)
             self.unreadable_posts.extend(
                 unreadable.filter(pl.col("target").is_null()).select("reported_shares", message_id="id")
             )
-        return self.with_file(frame.remove(faulty))
+        return self.with_file(frame)
+
+
+def _place(frame: pl.DataFrame) -> Place:
+    return LINE_AND_FILE if "file" in frame else LINE
+
+
+def _file_by_file(frame: pl.DataFrame, name: str, read: Callable[[pl.DataFrame, str | None], pl.Series]) -> pl.Series:
+    """A column as times. Unusual ones are judged by the others of their own file, and by no other file's."""
+    if "file" not in frame:
+        return read(frame, None)
+    if (times := usual_times(frame[name])) is not None:
+        return times
+    files = frame.select("line", "file", name).group_by(pl.col("file").rle_id().alias("run"), maintain_order=True)
+    return pl.concat(read(rows, rows["file"][0]) for _, rows in files)

@@ -265,7 +265,7 @@ def _add_rows(rows: pl.DataFrame, table: str, columns: dict[str, str], extras: p
     frame = parsed.require(read, faults)
     if table == "posts":
         parsed.posts_table = True
-        parsed.posts.frames.append(frame)  # checked already
+        parsed.posts.extend_finished(frame)
         if len(frame) < len(read):
             unreadable = read.join(frame, on="line", how="anti")
             parsed.unreadable_posts.extend(conform(unreadable, parsed.unreadable_posts.schema))

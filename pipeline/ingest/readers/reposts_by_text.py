@@ -32,4 +32,4 @@ def link_reposts(parsed: Parsed) -> None:
     waiting = waiting.select("index", "target", "at").sort("at")
     linked = waiting.join_asof(originals, on="at", by="target", check_sortedness=False).drop_nulls("original")
     targets = statuses["target"].scatter(linked["index"], linked["original"])
-    parsed.statuses.frames.append(statuses.drop("index").with_columns(targets))
+    parsed.statuses.extend_finished(statuses.drop("index").with_columns(targets))

@@ -44,6 +44,15 @@ def parse_times(values: pl.Series, options: ReadOptions, where: str, orders: set
     return plausible(_parsed(values, options, where, set() if orders is None else orders)).alias(values.name)
 
 
+def usual_times(values: pl.Series) -> pl.Series | None:
+    """The column, if all of it is as the APIs write times, in the past, and with none long before the others."""
+    times = values if values.dtype == TIME else _in_api_format(values)
+    if times is None or not times.count():
+        return None
+    is_usual = times.dt.epoch("s").is_between(0, latest_possible().timestamp()).all()
+    return times if is_usual and times.max() - times.min() < LONG_BEFORE else None  # type: ignore[operator]
+
+
 def plausible(times: pl.Series) -> pl.Series:
     """Null for what stands in for a missing time: 0, -1 or a cut-off number, decades before the rest of the column."""
     times = times.set(times.dt.epoch("s").abs() >= LIMIT_SECONDS, None)
@@ -65,11 +74,8 @@ def _parsed(values: pl.Series, options: ReadOptions, where: str, orders: set[str
         return values
     if values.dtype in (pl.Datetime, pl.Date):
         return values.to_frame().select(from_typed(values.name, values.dtype, options)).to_series()
-    for usual in API_FORMATS if values.dtype == pl.String else ():  # these need no further care
-        if values.head(1).str.to_datetime(usual, strict=False).count():
-            times = values.str.to_datetime(usual, strict=False, time_zone="UTC", time_unit="us")
-            if times.count() == values.count():
-                return times
+    if (times := _in_api_format(values)) is not None:
+        return times
     text = values.cast(pl.String).str.strip_chars()
     text = text.set(text.is_in(NULL_WORDS), None)
     rounded = text.filter(text.str.contains(r"^\d([.,]\d{1,5})?[eE]\+\d+$"))
@@ -89,6 +95,16 @@ def _parsed(values: pl.Series, options: ReadOptions, where: str, orders: set[str
                 read = _stamps(rest, options, where, orders)
             times = times.scatter(left, read.cast(TIME))
     return times
+
+
+def _in_api_format(values: pl.Series) -> pl.Series | None:
+    """Such times need no further care."""
+    for form in API_FORMATS if values.dtype == pl.String else ():
+        if values.head(1).str.to_datetime(form, strict=False).count():
+            times = values.str.to_datetime(form, strict=False, time_zone="UTC", time_unit="us")
+            if times.count() == values.count():
+                return times
+    return None
 
 
 def _nearly_all(fitting: int, total: int) -> bool:
