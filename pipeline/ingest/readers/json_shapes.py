@@ -44,8 +44,10 @@ def count_in(written: AnyCount) -> int | None:
 
 def from_iso(written: str | None) -> int | None:
     """A time with its zone in microseconds, or None."""
+    if not written:
+        return None
     try:
-        time = datetime.fromisoformat(written or "")
+        time = datetime.fromisoformat(written)
     except ValueError:
         return None
     microseconds = round(time.timestamp() * 1e6) if time.tzinfo else 0
