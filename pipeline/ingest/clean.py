@@ -57,7 +57,9 @@ def _strip(texts: pl.Series) -> pl.Series:
         texts = texts.scatter(escaped, [_unescape(text) for text in texts.gather(escaped)])
     bare = texts.str.replace_all(LINK, " ").str.replace_all(MENTION, "$1 ")
     linked = bare.str.contains(r"\.[a-z]{2}").arg_true()  # few are, and the full pattern is slow
-    bare = bare.scatter(linked, bare.gather(linked).str.replace_all(BARE_LINK, "$1 ")).str.replace_all(RETWEET, "$1 ")
+    if len(linked):
+        bare = bare.scatter(linked, bare.gather(linked).str.replace_all(BARE_LINK, "$1 "))
+    bare = bare.str.replace_all(RETWEET, "$1 ")
     return bare.str.replace_all(r"[\s\p{Cc}]{2,}|[[\s\p{Cc}]&&[^ ]]", " ").str.strip_chars()
 
 

@@ -168,7 +168,8 @@ def finish(raw: Raw, parsed: Parsed, name: str, privacy: PrivacyFilter | None) -
     rejected = pl.concat([unreadable, cleaned.rejected]).sort("file", "line", maintain_order=True)
     skipped = parsed.skipped + cleaned.skipped + Counter(rejected["reason"])
     cleaned = replace(cleaned, rejected=rejected, skipped=skipped)
-    tables = _tables(cleaned, raw, excluded.filter(~excluded.is_in(as_ids(options.exclude_users).implode())))
+    by_alias = excluded.filter(~excluded.is_in(as_ids(options.exclude_users).implode())) if len(excluded) else excluded
+    tables = _tables(cleaned, raw, by_alias)
     if privacy:
         cleaned, tables = _filtered(cleaned, tables, privacy)
     else:
@@ -225,8 +226,10 @@ def _tables(cleaned: Cleaned, raw: Raw, excluded_by_alias: pl.Series) -> Tables:
     if len(raw.user_details):
         described = (each.join(details.select("user_id"), on="user_id", how="semi") for each in users)
         details = details.join(pl.concat(described).unique(), on="user_id", how="semi", maintain_order="left")
-    excluded = raw.aliases.filter(pl.col("user_id").is_in(excluded_by_alias.implode())).unique()
-    aliases = pl.concat([aliases_within(raw.aliases, cleaned.posts, cleaned.shares), excluded.sort(pl.all())])
+    aliases = aliases_within(raw.aliases, cleaned.posts, cleaned.shares)
+    if len(excluded_by_alias):
+        excluded = raw.aliases.filter(pl.col("user_id").is_in(excluded_by_alias.implode()))
+        aliases = pl.concat([aliases, excluded.unique().sort(pl.all())])
     tables |= {"aliases": aliases, "user_details": details}
     if raw.withdrawn and _extra_columns(tables):
         withdrawn = raw.withdrawn.named_in([raw.aliases])
@@ -235,7 +238,7 @@ def _tables(cleaned: Cleaned, raw: Raw, excluded_by_alias: pl.Series) -> Tables:
 
 
 def _extra_columns(tables: Tables) -> dict[str, list[str]]:
-    return {name: extras for name, table in tables.items() if (extras := extra_columns(table))}
+    return {name: extras for name in ("posts", "shares", "user_details") if (extras := extra_columns(tables[name]))}
 
 
 def _filtered(cleaned: Cleaned, tables: Tables, privacy: PrivacyFilter) -> tuple[Cleaned, Tables]:

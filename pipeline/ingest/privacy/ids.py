@@ -34,6 +34,8 @@ def ids_in(tables: Iterable[pl.LazyFrame], columns: Sequence[str]) -> pl.Series:
 
 
 def distinct(*ids: pl.Series) -> pl.Series:
+    if not ids:
+        return pl.Series(dtype=pl.String)
     return pl.concat([pl.Series(dtype=pl.String), *ids]).drop_nulls().unique(maintain_order=True)
 
 

@@ -113,11 +113,14 @@ def _distinct_sightings(details: pl.DataFrame) -> pl.DataFrame:
 
 def _all_aliases(of_statuses: pl.DataFrame, of_users: pl.DataFrame, details: pl.DataFrame) -> pl.LazyFrame:
     written = pl.when(kind=HANDLE).then("@" + pl.col("alias")).otherwise("alias")
-    parts = (
-        of_statuses.lazy().select("alias", kind=pl.lit(OTHER_ID), message_id="id"),
-        of_users.lazy().with_columns(alias=written),
-        details.lazy().drop_nulls("handle").select("user_id", kind=pl.lit(HANDLE), alias="@" + pl.col("handle")),
-    )
+    parts = [ALIASES.to_frame().lazy()]
+    if len(of_statuses):
+        parts.append(of_statuses.lazy().select("alias", kind=pl.lit(OTHER_ID), message_id="id"))
+    if len(of_users):
+        parts.append(of_users.lazy().with_columns(alias=written))
+    if len(details):
+        handles = details.lazy().drop_nulls("handle")
+        parts.append(handles.select("user_id", kind=pl.lit(HANDLE), alias="@" + pl.col("handle")))
     return pl.concat(conform(part, ALIASES) for part in parts)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -24,17 +25,24 @@ class Collector:
     adjust: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows  # once the columns have their types
     id_prefix: str = ""
 
+    @cached_property
+    def their_names(self) -> dict[str, list[str]]:
+        """For each of our names, simplified."""
+        pairs = (pair.split("=") for pair in self.columns.split())
+        return {ours: list(map(simplified, theirs.split("|"))) for ours, theirs in pairs}
+
     def match(self, names: Iterable[str]) -> dict[str, str] | None:
         """From our names to those of a header, if it is this collector's."""
         # Reversed, so that author_id wins over author.id, which comes later and simplifies to the same.
         present = {simplified(name): name for name in reversed(list(names))}
-        found = {
-            ours: present[simplified(name)]
-            for ours, theirs in (pair.split("=") for pair in self.columns.split())
-            for name in reversed(theirs.split("|"))
-            if simplified(name) in present
+        if any(present.keys().isdisjoint(self.their_names[ours]) for ours in self.needs.split()):
+            return None
+        return {
+            ours: present[name]
+            for ours, theirs in self.their_names.items()
+            for name in reversed(theirs)
+            if name in present
         }
-        return found if found.keys() >= set(self.needs.split()) else None
 
 
 def _line_breaks(rows: pl.DataFrame) -> pl.DataFrame:
