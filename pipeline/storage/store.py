@@ -38,7 +38,12 @@ def write(path: Path, value: Any, fingerprint: str) -> None:
     stamp = {STAMP: f"{fingerprint} {placeholder}"}
     with replacing(path) as partial:
         if path.suffix == ".parquet":
-            value.lazy().sink_parquet(partial, metadata=stamp)
+            try:
+                value.lazy().sink_parquet(partial, metadata=stamp)
+            except pl.exceptions.ComputeError:
+                with partial.open("ab") as file:  # polars hides a full disk that it meets in the footer
+                    file.write(bytes(2**16))
+                raise
         elif path.suffix == ".safetensors":
             save_file(
                 {name: np.require(array, requirements="C") for name, array in value.items()},

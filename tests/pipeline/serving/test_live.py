@@ -100,7 +100,7 @@ def test_live_data_is_read_as_the_training_data_was(trained, tmp_path):
 
 
 def test_a_drop_is_read_with_the_earlier_ones_and_can_be_cut_at_an_age(trained, tmp_path):
-    live, (posts, shares, _) = tmp_path / "live", frames(STREAM)
+    live, (posts, shares, *_) = tmp_path / "live", frames(STREAM)
     for name, (start, end) in {"b": (0, 100), "a": (100, 150), "c": (150, 300)}.items():
         (live / name).mkdir(parents=True)
         posts.filter(pl.col("posted_at").is_between(minute(start), minute(end), "left")).write_csv(

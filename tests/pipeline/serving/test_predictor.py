@@ -115,7 +115,7 @@ def test_a_message_past_the_horizon_is_final(predictor):
 def test_forecasts_in_hindsight_or_from_before_the_collection_are_flagged(predictor):
     old = Frames(simulation(600, 1500).posts.head(3))
     assert predictor.predict(old, age="1m").sizes["flag"][0] == "the model was trained on later data"
-    posts, shares, _ = frames(BUSY)
+    posts, shares, *_ = frames(BUSY)
     recovered = Frames(posts.with_columns(captured=pl.col("message_id") != "old"), shares)
     assert predictor.predict(recovered).sizes["flag"].to_list() == ["posted before the collection began", None]
 
@@ -132,7 +132,7 @@ def test_the_adopter_set_by_size_tolerance_or_probability(predictor):
 def test_reasons_are_early_adopters_and_mostly_followees(predictor):
     reasons = predictor.predict(live(20), age="1h", explain=5).reasons
     assert reasons.group_by("message_id", "user_id").len()["len"].max() == 3
-    posts, shares, _ = live(20)
+    posts, shares, *_ = live(20)
     adopters = pl.concat([posts.select("message_id", user_id="author_id"), shares.select("message_id", "user_id")])
     assert reasons.join(
         adopters, left_on=["message_id", "early_adopter_id"], right_on=["message_id", "user_id"], how="anti"
@@ -178,7 +178,7 @@ def test_bad_questions_get_a_sentence(predictor, asked):
 
 
 def test_a_reused_id_is_not_taken_for_the_stored_message(predictor):
-    posts, shares, _ = live(40)
+    posts, shares, *_ = live(40)
     stored = simulation(600, 1500).posts.filter(pl.col("posted_at") < END).tail(40)
     assert (stored["author_id"] != posts["author_id"]).all()
     reused = pl.col("message_id").replace_strict(posts["message_id"], stored["message_id"])
