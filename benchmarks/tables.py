@@ -112,6 +112,7 @@ def best(function: Callable[[], object], clock: Callable[[], float]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=300_000)
+    parser.add_argument("--large", dest="rows", action="store_const", const=1_000_000, help="a million rows")
     parser.add_argument("--cpu", action="store_true", help="measure CPU time, on a busy machine")
     parser.add_argument("--only", help="one format")
     arguments = parser.parse_args()

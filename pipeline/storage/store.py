@@ -41,8 +41,8 @@ def write(path: Path, value: Any, fingerprint: str) -> None:
             try:
                 value.lazy().sink_parquet(partial, metadata=stamp)
             except pl.exceptions.ComputeError:
-                with partial.open("ab") as file:  # polars hides a full disk that it meets in the footer
-                    file.write(bytes(2**16))
+                with partial.open("ab") as probe:  # polars hides a full disk that it meets in the footer
+                    probe.write(bytes(2**16))
                 raise
         elif path.suffix == ".safetensors":
             save_file(
